@@ -67,7 +67,7 @@ impl Selector {
 
     /// The names of the attributes and capacities that the expression spells out.
     pub fn names_read(&self) -> impl Iterator<Item = &str> {
-        self.program().into_iter().flat_map(Program::reads).filter_map(|path| path.get(3)).map(String::as_str)
+        self.program().into_iter().flat_map(Program::reads).filter_map(|mut path| path.nth(3))
     }
 
     /// What stands between quotes in the expression. Escapes are not understood, so this serves for hints only.

@@ -203,7 +203,7 @@ fn path_in_pod(require: &Program) -> Option<Path> {
 
 /// The longest path in `variable` that leads to all that the program reads of it.
 fn common_path(program: Option<&Program>, variable: &str) -> Option<Path> {
-    let paths = program?.reads().iter().filter(|path| path[0] == variable).map(|path| &path[1..]);
-    let common = paths.reduce(|a, b| &a[..a.iter().zip(b).take_while(|(x, y)| x == y).count()])?;
-    Some(common.iter().map(|key| Step::Key(key.clone().into())).collect())
+    let paths = program?.reads().filter_map(|mut path| (path.next()? == variable).then(|| Vec::from_iter(path)));
+    let common = paths.reduce(|a, b| a.into_iter().zip(b).map_while(|(x, y)| (x == y).then_some(x)).collect())?;
+    Some(common.into_iter().map(|key| Step::Key(key.to_owned().into())).collect())
 }

@@ -7,7 +7,7 @@ use super::{future_pod, workload_json};
 use crate::cluster::{Kind, LiveRead};
 use crate::engine::evaluation::{Evaluation, Target};
 use crate::engine::{Phase, reading, subject};
-use crate::model::cel::{Budget, EvalError, Program, Selection, Value};
+use crate::model::cel::{Budget, EvalError, Program, Selected, Selection, Value};
 use crate::model::names::NAMESPACE_NAME_LABEL;
 use crate::model::{Class, Json, Pod, Quantity, VENDORS, Workload};
 use crate::rules::site::SiteRule;
@@ -45,18 +45,18 @@ impl<'a> Variables<'a> {
         // A Pod is both `object` and `pod`, and is read once for the two.
         let is_object = is_users_object && target.workload.is_none();
         let copy_of_pod = LazyCell::new(|| {
-            let wanted = Selection::of(POD, programs);
-            let wanted = if is_object { wanted.with(Selection::of(OBJECT, programs)) } else { wanted };
-            pod.map(|pod| pod_value(pod, &cx, &wanted).unwrap_or(TOO_LARGE))
+            let selection = Selection::of(if is_object { &[POD, OBJECT] } else { &[POD] }, programs);
+            pod.map(|pod| pod_value(pod, &cx, selection.root()).unwrap_or(TOO_LARGE))
         });
         let values = ALL.each_ref().map(|&(name, _)| {
-            let wanted = Selection::of(name, programs);
+            let selection = Selection::of(&[name], programs);
+            let wanted = selection.root();
             match (name, pod) {
                 _ if wanted.is_empty() => Value::Null,
                 (OBJECT, _) if !is_users_object => Value::Unknown("the object that the user applied"),
-                (OBJECT, _) if target.workload.is_some() => workload_object(evaluation, target, &wanted),
+                (OBJECT, _) if target.workload.is_some() => workload_object(evaluation, target, wanted),
                 (OBJECT | POD, _) => copy_of_pod.clone().unwrap_or(NO_POD),
-                (GPUS, Some(pod)) => gpus(pod, &cx, programs.iter().any(|program| program.may_read(&PRODUCTS))),
+                (GPUS, Some(pod)) => gpus(pod, &cx, wanted),
                 (REQUEST, _) if !is_users_object => Value::Unknown("the user who applied it"),
                 (REQUEST, _) => request(evaluation),
                 (WORKLOAD, _) => workload(evaluation.object.workload(), pod, target, is_users_object),
@@ -109,7 +109,7 @@ fn text(text: &str) -> Value<'static> {
 }
 
 /// Every template of a workload has the same rules, and so the same selection.
-fn workload_object(evaluation: &mut Evaluation, target: &Target, wanted: &Selection) -> Value<'static> {
+fn workload_object(evaluation: &mut Evaluation, target: &Target, wanted: Selected) -> Value<'static> {
     let request = evaluation.request;
     let copy = |workload: &Workload| match request.phase {
         Phase::Offline => wanted.copy_from(workload_json::as_stored(workload, request.namespace)),
@@ -119,7 +119,7 @@ fn workload_object(evaluation: &mut Evaluation, target: &Target, wanted: &Select
     evaluation.site.object.get_or_insert_with(build).clone()
 }
 
-fn pod_value(pod: &Pod, cx: &Context, wanted: &Selection) -> Option<Value<'static>> {
+fn pod_value(pod: &Pod, cx: &Context, wanted: Selected) -> Option<Value<'static>> {
     let written = match (pod.template, cx.object) {
         (Some(template), _) => Cow::Borrowed(template),
         (None, Json::Text(json)) if cx.subject.form == Form::Admitted && pod.edits.is_empty() => {
@@ -130,19 +130,19 @@ fn pod_value(pod: &Pod, cx: &Context, wanted: &Selection) -> Option<Value<'stati
     future_pod::value(&written, pod, cx.namespace, wanted)
 }
 
-fn gpus(pod: &Pod, cx: &Context, with_products: bool) -> Value<'static> {
+fn gpus(pod: &Pod, cx: &Context, wanted: Selected) -> Value<'static> {
     let count = |amount: Quantity| Value::Int(amount.count_of(Quantity::ONE).try_into().unwrap_or(i64::MAX));
-    let requests = pod.requests().into_iter().filter(|(name, amount)| amount.is_positive() && cx.gpus.is_gpu(name));
-    let products = match with_products && cx.fleet.is_known() {
-        true => products(pod, cx),
-        false => Value::Unknown(UNKNOWN_NODES),
+    let resources = || {
+        let requests = pod.requests().into_iter().filter(|(name, _)| cx.gpus.is_gpu(name));
+        Value::map(requests.map(|(name, amount)| (text(name), count(amount))))
     };
-    Value::map([
-        ("whole", count(cx.whole_gpus(pod))),
-        ("slices", count(cx.slices(pod) + claimed_slices(pod, cx))),
-        ("resources", Value::map(requests.map(|(name, amount)| (text(name), count(amount))))),
-        ("products", products),
-    ])
+    let fields: [(&str, &dyn Fn() -> Value<'static>); 4] = [
+        ("whole", &|| count(cx.whole_gpus(pod))),
+        ("slices", &|| count(cx.slices(pod) + claimed_slices(pod, cx))),
+        ("resources", &resources),
+        ("products", &|| products(pod, cx)),
+    ];
+    Value::map(fields.into_iter().filter(|(name, _)| wanted.has(name)).map(|(name, build)| (name, build())))
 }
 
 /// A request for all of a node's slices counts as one.
@@ -157,8 +157,12 @@ fn claimed_slices(pod: &Pod, cx: &Context) -> Quantity {
 }
 
 fn products(pod: &Pod, cx: &Context) -> Value<'static> {
+    if !cx.fleet.is_known() {
+        return Value::Unknown(UNKNOWN_NODES);
+    }
     // A queue may give the pod a selector and tolerations.
-    let nodes = Placement::of(pod, cx).map_or_else(|| possible_nodes(pod, cx), |placement| placement.nodes);
+    let by_queue = cx.subject.is_queued.then(|| Placement::of(pod, cx)).flatten();
+    let nodes = by_queue.map_or_else(|| possible_nodes(pod, cx), |placement| placement.nodes);
     let labels = VENDORS.iter().flat_map(|vendor| vendor.product_labels);
     let mut products: Vec<&str> = labels.flat_map(|label| cx.fleet.all_values_among(label, &nodes)).collect();
     products.sort_unstable();

@@ -82,6 +82,29 @@ fn a_template_has_the_api_servers_defaults() {
 }
 
 #[test]
+fn each_field_of_a_template_is_complete_when_a_rule_reads_no_other() {
+    let spec = "nodeSelector: {kubernetes.io/arch: amd64}, tolerations: [{key: a, operator: Exists}], \
+                resources: {limits: {cpu: 8}}, initContainers: [{name: i, image: 'i:1', resources: {limits: {cpu: 1, memory: 1Gi}}}]";
+    let object = job(&pod("resources: {limits: {cpu: 2}}", spec));
+    for expression in [
+        "pod.spec.dnsPolicy == 'ClusterFirst'",
+        "!has(pod.spec.securityContext.runAsUser)",
+        "pod.spec.nodeSelector.exists(key, key == 'kubernetes.io/arch')",
+        "pod.spec.tolerations.exists(it, it.key == 'a')",
+        "pod.spec.resources.limits.cpu == '8'",
+        "pod.spec.containers.exists(c, c.resources.limits.cpu == '2')",
+        "pod.spec.containers.exists(c, c.resources.exists(side, side == 'requests'))",
+        "pod.spec.initContainers.exists(c, c.resources.requests.cpu == '1')",
+        "(pod.spec.containers + pod.spec.initContainers).map(c, c.imagePullPolicy) == ['Always', 'IfNotPresent']",
+        "gpus.slices == 0",
+        "gpus.resources == {}",
+    ] {
+        let lines = requiring(expression).create(&object).lines;
+        assert!(!lines.iter().any(|line| line.contains("site-x")), "{expression}: {lines:?}");
+    }
+}
+
+#[test]
 fn an_empty_field_of_a_template_is_absent_but_an_unread_one_is_not_empty() {
     let site = requiring(
         "pod.spec.serviceAccountName == 'default' && !has(pod.spec.hostname) && !has(pod.spec.dnsConfig.searches)",
@@ -212,6 +235,14 @@ fn an_object_cannot_be_padded_past_a_rule() {
     let verdict = requiring("size(object.spec) > 0").judge(Phase::Offline, "", &padded, None);
     assert!(!verdict.is_allowed() && verdict.findings[0].advice.contains("more steps"));
     assert!(requiring("has(object.spec.template)").judge(Phase::Offline, "", &padded, None).is_allowed());
+}
+
+#[test]
+fn what_a_loop_does_not_read_of_a_container_does_not_count_towards_the_limit() {
+    let mut long = pod("", "");
+    long["spec"]["containers"][0]["padding"] = json!(vec![0; 100_001]);
+    requiring("pod.spec.containers.all(c, c.image != '')").create(&job(&long)).says(&[]);
+    requiring("pod.spec.containers.all(c, c.padding != [])").create(&job(&long)).says(&["deny [site-x] …more steps"]);
 }
 
 #[test]

@@ -136,7 +136,7 @@ impl<'a> Compiler<'a> {
                 Err(other) => return Err(CompileError::unsupported(other.to_string())),
             }
         }
-        let node = Node::Call(implementation, arguments);
+        let node = if name == operators::ADD { Node::Sum } else { Node::Call }(implementation, arguments);
         if matches!(result, Type::Optional(_)) { self.container(node, &result) } else { Ok((node, result)) }
     }
 

@@ -44,7 +44,9 @@ impl<'a, 'b> Evaluator<'a, 'b> {
                 let chosen = if self.condition(&parts[0])? { &parts[1] } else { &parts[2] };
                 self.evaluate(chosen)
             }
-            Node::Call(implementation, arguments) => self.call(*implementation, arguments),
+            Node::Call(implementation, arguments) | Node::Sum(implementation, arguments) => {
+                self.call(*implementation, arguments)
+            }
             Node::List(items) => self.list(items),
             Node::Map(entries) => self.map(entries),
             Node::Loop(each) => self.run_loop(each),

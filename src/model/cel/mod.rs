@@ -14,6 +14,7 @@ mod json;
 mod macros;
 mod parse;
 mod reads;
+mod selection;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -21,7 +22,7 @@ mod types;
 mod value;
 
 pub use error::{Budget, CompileError, EvalError};
-pub use json::Selection;
+pub use selection::{Selected, Selection};
 pub use types::Type;
 pub use value::Value;
 
@@ -37,7 +38,7 @@ pub struct Environment<'a> {
 #[derive(Debug)]
 pub struct Program {
     root: tree::Node,
-    reads: Vec<Vec<String>>,
+    reads: Vec<Vec<reads::Step>>,
 }
 
 impl Program {
@@ -54,13 +55,14 @@ impl Program {
         evaluate::Evaluator::new(variables, budget).condition(&self.root)
     }
 
-    /// The paths that the expression may read, each starting with a variable. A path covers all that is below it.
-    pub fn reads(&self) -> &[Vec<String>] {
-        &self.reads
+    /// The paths that the expression may read, each starting with a variable. A path covers all that is below it, and
+    /// ends where a loop starts.
+    pub fn reads(&self) -> impl Iterator<Item = impl Iterator<Item = &str>> {
+        self.reads.iter().map(|path| path.iter().map_while(reads::Step::key))
     }
 
     /// Whether the result can depend on the value at `path`, or on a part of it.
     pub fn may_read(&self, path: &[&str]) -> bool {
-        self.reads().iter().any(|read| read.iter().zip(path).all(|(a, b)| a == b))
+        self.reads().any(|read| read.zip(path).all(|(a, b)| a == *b))
     }
 }

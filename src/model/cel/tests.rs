@@ -12,8 +12,7 @@ fn recorded() -> impl Iterator<Item = (&'static str, &'static str)> {
 }
 
 fn pod() -> Value<'static> {
-    let everything = Program::compile("object == 1", &ADMISSION).unwrap();
-    Selection::of("object", &[&everything]).copy_from(&mut serde_json::Deserializer::from_str(POD)).unwrap()
+    Selected::ALL.copy_from(&mut serde_json::Deserializer::from_str(POD)).unwrap()
 }
 
 fn select(source: &str) -> Result<bool, EvalError> {
@@ -47,15 +46,81 @@ fn expressions_mean_what_they_mean_in_kubernetes() {
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
+fn part_read_by(program: &Program) -> Value<'static> {
+    Selection::of(&["object"], &[program]).root().copy_from(&mut serde_json::Deserializer::from_str(POD)).unwrap()
+}
+
+fn result_with_all_or_part(source: &str) -> Result<bool, EvalError> {
+    let program = Program::compile(source, &ADMISSION).expect(source);
+    let [whole, part] = [pod(), part_read_by(&program)].map(|pod| program.evaluate(&[pod], &mut Budget::new(100_000)));
+    assert_eq!(whole, part, "{source}");
+    whole
+}
+
 #[test]
 fn what_is_not_selected_changes_no_result() {
     for (_, source) in recorded().filter(|(outcome, _)| *outcome != "refused") {
-        let program = Program::compile(source, &ADMISSION).unwrap();
-        let selection = Selection::of("object", &[&program]);
-        let part = selection.copy_from(&mut serde_json::Deserializer::from_str(POD)).unwrap();
-        let [whole, part] = [pod(), part].map(|pod| program.evaluate(&[pod], &mut Budget::new(100_000)));
-        assert_eq!(whole, part, "{source}");
+        drop(result_with_all_or_part(source));
     }
+}
+
+#[test]
+fn what_is_not_selected_changes_no_result_of_random_loops() {
+    fn condition(random: &mut fastrand::Rng, depth: usize) -> String {
+        let path = |random: &mut fastrand::Rng| {
+            let of_object =
+                ["spec.containers", "spec.?initContainers", "metadata.labels", "spec", "spec.containers[0].env"];
+            let of_item = ["", ".name", ".?env", ".args", ".resources", ".resources.?limits", ".?value", "[0]"];
+            match random.usize(..=2 * depth) {
+                0 => format!("object.{}", random.choice(of_object).unwrap()),
+                _ => format!("v{}{}", random.usize(..depth), random.choice(of_item).unwrap()),
+            }
+        };
+        let [a, b] = [(); 2].map(|()| format!("{}.orValue([])", path(random)));
+        if depth == 3 || depth > 0 && random.bool() {
+            let leaves = [format!("size({a}) > 1"), format!("{a} == {b}"), format!("has({a}.name)"), "true".to_owned()];
+            return random.choice(leaves).unwrap();
+        }
+        let range = random
+            .choice([
+                a.clone(),
+                a.clone(),
+                format!("({a} + {b})"),
+                format!("({a} + {b}{})", format!(" + {a}").repeat(3)),
+            ])
+            .unwrap();
+        let (item, body) = (format!("v{depth}"), condition(random, depth + 1));
+        let loops = [
+            format!("all({item}, {body})"),
+            format!("exists(key, {item}, {body})"),
+            format!("exists_one({item}, {body})"),
+            format!("filter({item}, {body}) == {a}"),
+            format!("map({item}, {body}).size() == 2"),
+        ];
+        format!("{range}.{}", random.choice(loops).unwrap())
+    }
+    let mut random = fastrand::Rng::with_seed(15);
+    let results: Vec<_> = (0..3000).map(|_| result_with_all_or_part(&condition(&mut random, 0)).ok()).collect();
+    for expected in [Some(true), Some(false), None] {
+        assert!(results.iter().filter(|result| **result == expected).count() > 200, "few gave {expected:?}");
+    }
+}
+
+#[test]
+fn a_loop_selects_only_what_it_reads_of_each_item() {
+    let source = "(object.spec.containers + object.spec.?initContainers.orValue([]))
+        .all(c, c.name != '' && c.?env.orValue([]).all(i, e, has(e.value)))";
+    let containers = serde_json::json!([{"name": "main", "env": [{"value": "1"}, {}]}, {"name": "log"}]);
+    let expected = Value::of_json(&serde_json::json!({"spec": {"containers": containers}})).unwrap();
+    let part = part_read_by(&Program::compile(source, &ADMISSION).unwrap());
+    assert_eq!(part.equals(&expected, &mut Budget::new(1000)), Ok(true), "{part:?}");
+}
+
+#[test]
+fn nested_loops_do_not_multiply_paths() {
+    let each = "(x.a + x.b + x.c + x.d).all(x, ";
+    let program = Program::compile(&format!("device.all(x, {}x{})", each.repeat(20), ")".repeat(20)), &SELECTOR);
+    assert_eq!(program.unwrap().reads().count(), 16);
 }
 
 #[test]
@@ -92,7 +157,7 @@ fn paths_are_followed_through_bind() {
     let source = "cel.bind(gpu, device.attributes['d'], has(gpu.a) && gpu.?b.c.orValue(1) == 1)
         && device.capacity[device.driver].x.all(gpu, gpu.z)";
     let program = Program::compile(source, &SELECTOR).unwrap();
-    let reads: Vec<String> = program.reads().iter().map(|path| path.join("/")).collect();
+    let reads: Vec<String> = program.reads().map(|path| Vec::from_iter(path).join("/")).collect();
     assert_eq!(reads, ["device/attributes/d/a", "device/attributes/d/b/c", "device/capacity", "device/driver"]);
     assert!(program.may_read(&["device", "attributes", "d", "b"]) && program.may_read(&["device", "capacity", "any"]));
     assert!(!program.may_read(&["device", "attributes", "d", "z"]));

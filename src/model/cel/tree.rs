@@ -24,6 +24,8 @@ pub enum Node {
     /// The condition, and the two results.
     Conditional(Box<[Node; 3]>),
     Call(Implementation, Vec<Node>),
+    /// A call of `+`, which keeps the items of lists as they are.
+    Sum(Implementation, Vec<Node>),
     List(Vec<Item>),
     Map(Vec<(Node, Item)>),
     Loop(Box<Loop>),

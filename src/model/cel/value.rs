@@ -154,6 +154,9 @@ impl<'a> Value<'a> {
     }
 
     fn key_order(&self, other: &Value) -> Ordering {
+        if let (Self::String(a), Value::String(b)) = (self, other) {
+            return (**a).cmp(&**b);
+        }
         let rank = |key: &Value| match key {
             Value::Bool(_) => 0,
             Value::Int(_) | Value::Uint(_) | Value::Double(_) => 1,
