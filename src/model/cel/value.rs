@@ -154,16 +154,13 @@ impl<'a> Value<'a> {
     }
 
     fn key_order(&self, other: &Value) -> Ordering {
-        if let (Self::String(a), Value::String(b)) = (self, other) {
-            return (**a).cmp(&**b);
-        }
         let rank = |key: &Value| match key {
             Value::Bool(_) => 0,
             Value::Int(_) | Value::Uint(_) | Value::Double(_) => 1,
             Value::String(_) => 2,
             _ => 3,
         };
-        rank(self).cmp(&rank(other)).then_with(|| self.order(other).unwrap_or(Ordering::Less))
+        self.order(other).unwrap_or_else(|| rank(self).cmp(&rank(other)).then(Ordering::Less))
     }
 
     pub(super) fn as_whole(&self) -> Option<i128> {
