@@ -86,7 +86,7 @@ impl FreeVolumes {
 }
 
 fn group_of(volume: &Volume) -> VolumeGroup {
-    (Key::from(&*volume.class), volume.volume_mode, volume.access_modes)
+    (volume.storage.class.clone(), volume.volume_mode, volume.access_modes)
 }
 
 fn reversed(name: &str) -> Box<str> {

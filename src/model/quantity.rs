@@ -21,6 +21,8 @@ const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P"
 
 /// An amount in billionths. As in Kubernetes, finer fractions round up, and amounts saturate at 2⁶³ − 1.
 #[derive(Clone, Copy, Debug, Default)]
+// Padding would nearly double the size of every amount that is kept.
+#[repr(Rust, packed)]
 pub struct Quantity {
     nanos: i128,
     /// Whether it was written with a suffix such as `Gi`. This only affects how it is printed.
@@ -230,7 +232,7 @@ impl Eq for Quantity {}
 
 impl Hash for Quantity {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.nanos.hash(state);
+        self.billionths().hash(state);
     }
 }
 
@@ -248,7 +250,7 @@ impl PartialOrd for Quantity {
 
 impl Ord for Quantity {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.nanos.cmp(&other.nanos)
+        self.billionths().cmp(&other.billionths())
     }
 }
 

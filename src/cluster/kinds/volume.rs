@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::cluster::fact::ObjectParts;
 use crate::cluster::free_volumes::FreeVolumes;
-use crate::cluster::{Api, Key, Labels, Name, Presence, Uid, Watched, key_of};
+use crate::cluster::{Api, Key, Labels, Presence, Uid, Watched, key_of};
 use crate::model::{AccessModes, Meta, NodeSelector, NodeTerm, Quantity, ResourceList, Text, VolumeMode};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,15 +13,21 @@ pub struct Volume {
     pub size: Quantity,
     pub access_modes: AccessModes,
     pub volume_mode: VolumeMode,
-    pub class: Name,
-    pub attributes_class: Name,
+    pub storage: ArcIntern<Storage>,
     pub labels: Labels,
     pub holder: Option<Holder>,
     pub phase: VolumePhase,
-    /// Empty unless it is a CSI volume.
-    pub csi_driver: Name,
     pub is_being_deleted: bool,
     pub node_terms: Option<ArcIntern<Vec<NodeTerm<'static>>>>,
+}
+
+/// What most volumes have in common with many others.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Storage {
+    pub class: Key,
+    pub attributes_class: Box<str>,
+    /// Empty unless it is a CSI volume.
+    pub csi_driver: Box<str>,
 }
 
 /// A volume's `claimRef`.
@@ -124,10 +130,12 @@ impl Watched for Volume {
             size: spec.capacity.get("storage").copied().unwrap_or_default(),
             access_modes: spec.access_modes,
             volume_mode: spec.volume_mode,
-            class: metadata.beta_storage_class().unwrap_or(&spec.storage_class_name).into(),
-            attributes_class: spec.volume_attributes_class_name.as_str().into(),
+            storage: ArcIntern::new(Storage {
+                class: metadata.beta_storage_class().unwrap_or(&spec.storage_class_name).into(),
+                attributes_class: spec.volume_attributes_class_name.as_str().into(),
+                csi_driver: spec.csi.driver.as_str().into(),
+            }),
             labels: Labels::from(&metadata.labels),
-            csi_driver: spec.csi.driver.as_str().into(),
             holder: spec.claim_ref.map(holder),
             phase: status.phase.unwrap_or_default(),
             is_being_deleted: metadata.deletion_timestamp.is_some(),

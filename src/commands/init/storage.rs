@@ -12,7 +12,8 @@ pub fn rules(classes: &[Value], cluster: &Cluster) -> Text {
     for class in classes {
         let [name, provisioner] =
             [&class["metadata"]["name"], &class["provisioner"]].map(|it| it.as_str().unwrap_or_default());
-        let mut volumes = cluster.volumes.iter().map(|(_, volume)| volume).filter(|it| it.class == name).peekable();
+        let mut volumes =
+            cluster.volumes.iter().map(|(_, volume)| volume).filter(|it| *it.storage.class == *name).peekable();
         let evidence = if LOCAL_PROVISIONERS.iter().any(|word| provisioner.contains(word)) {
             format!("{provisioner} makes node-local volumes")
         } else if volumes.peek().is_some() {

@@ -48,7 +48,7 @@ pub fn check(claim: &Claim, class: Option<&str>, cx: &Context, notes: &mut Notes
 /// Where the feature is off, the API server drops the field from claims. So a claim that has it shows that it is on.
 pub fn has_attributes_of(claim: &Claim, volume: &Volume, cx: &Context) -> bool {
     let wanted = claim.spec.volume_attributes_class_name.as_str();
-    volume.attributes_class == wanted || wanted.is_empty() && !cx.cluster.binds_by_attributes_class
+    *volume.storage.attributes_class == *wanted || wanted.is_empty() && !cx.cluster.binds_by_attributes_class
 }
 
 /// A field of the claim, what is wrong with the volume for it, and the advice.
@@ -89,11 +89,11 @@ fn mismatches(claim: &Claim, class: Option<&str>, volume: &Volume, cx: &Context)
         let (has, asked) = (volume.volume_mode, spec.volume_mode);
         faults.push(("spec.volumeMode", format!("is {has:?}, not {asked:?}"), format!("Set volumeMode: {has:?}.")));
     }
-    if let Some(class) = class.filter(|class| volume.class != *class) {
-        faults.push(other_class(claim, class, &volume.class, cx));
+    if let Some(class) = class.filter(|class| *volume.storage.class != **class) {
+        faults.push(other_class(claim, class, &volume.storage.class, cx));
     }
     if !has_attributes_of(claim, volume, cx) {
-        let (fault, advice) = match &*volume.attributes_class {
+        let (fault, advice) = match &*volume.storage.attributes_class {
             "" => ("has no attributes class", "Remove volumeAttributesClassName.".to_owned()),
             has => ("has another attributes class", format!("Set volumeAttributesClassName: {has}.")),
         };

@@ -128,8 +128,8 @@ fn most_on_one_node(set: &PodSet, cx: &Context) -> Option<u64> {
 fn attaches_to_one_node(claim: &ClaimFact, cx: &Context) -> bool {
     let (cluster, pending) = (cx.cluster, claim.pending());
     let (modes, driver) = match cluster.volumes.get(&claim.volume_name) {
-        Some(volume) if volume.csi_driver.is_empty() => return false,
-        Some(volume) => (volume.access_modes, &*volume.csi_driver),
+        Some(volume) if volume.storage.csi_driver.is_empty() => return false,
+        Some(volume) => (volume.access_modes, &*volume.storage.csi_driver),
         None => {
             let class = pending.as_ref().and_then(|claim| cluster.storage_classes.get(claim.class()?));
             (claim.access_modes, class.map_or("", |class| &*class.provisioner))
