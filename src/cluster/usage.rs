@@ -19,10 +19,10 @@ type Counts<T> = OrdMap<T, i128>;
 pub struct Usage {
     nodes: HashMap<Key, Arc<NodeUsage>>,
     /// For each resource, what the daemons of each node request together.
-    daemon_totals: OrdMap<Name, Counts<i128>>,
+    daemon_totals: OrdMap<Key, Counts<i128>>,
     daemon_priorities: Counts<i32>,
     /// These two have only the pods with devices.
-    by_namespace: OrdMap<Name, Pods>,
+    by_namespace: OrdMap<Key, Pods>,
     by_user: HashMap<Name, Pods>,
     gone: [OrdSet<Uid>; 2],
 }
@@ -47,7 +47,7 @@ impl Usage {
 
     /// The most that the daemons of any one node request together.
     pub fn most_by_daemons(&self, resource: &str) -> Quantity {
-        let most = self.daemon_totals.get(&Name::from(resource)).and_then(OrdMap::get_max);
+        let most = self.daemon_totals.get(resource).and_then(OrdMap::get_max);
         most.map_or(Quantity::ZERO, |(total, _)| Quantity::ZERO.with_billionths(*total))
     }
 
@@ -73,12 +73,12 @@ impl Usage {
     }
 
     pub fn with_devices_in(&self, namespace: &str) -> impl Iterator<Item = (&Key, &PodFact)> + use<'_> {
-        self.by_namespace.get(&Name::from(namespace)).into_iter().flat_map(entries)
+        self.by_namespace.get(namespace).into_iter().flat_map(entries)
     }
 
     /// `user` is as [`PodFact::user`] gives it.
-    pub fn with_devices_of(&self, user: &str) -> impl Iterator<Item = (&Key, &PodFact)> + use<'_> {
-        self.by_user.get(&Name::from(user)).into_iter().flat_map(entries)
+    pub fn with_devices_of(&self, user: &Name) -> impl Iterator<Item = (&Key, &PodFact)> + use<'_> {
+        self.by_user.get(user).into_iter().flat_map(entries)
     }
 
     /// Whether a pod with devices was here a short while ago, and has ended or been deleted.
@@ -96,12 +96,12 @@ impl Usage {
                 continue;
             }
             let total = node.requested_by_daemons.add(resource, change);
-            let totals = self.daemon_totals.entry(resource.clone()).or_default();
+            let totals = self.daemon_totals.entry(Key::from(&**resource)).or_default();
             for (total, sign) in [(total - change, -1), (total, 1)].into_iter().filter(|(total, _)| *total != 0) {
                 count(totals, total, sign);
             }
             if totals.is_empty() {
-                self.daemon_totals.remove(resource);
+                self.daemon_totals.remove(&**resource);
             }
         }
         if pod.shape.is_daemon {
@@ -176,10 +176,10 @@ impl Index<PodFact> for Usage {
             }
         }
         if pod.has_devices() {
-            let (namespace, user) = (Name::from(split_key(key).0), pod.user(key));
+            let (namespace, user) = (split_key(key).0, pod.user(key));
             let is_empty_without = |pods: &mut Pods| pods.remove(key).is_some() && pods.is_empty();
-            if self.by_namespace.get_mut(&namespace).is_some_and(is_empty_without) {
-                self.by_namespace.remove(&namespace);
+            if self.by_namespace.get_mut(namespace).is_some_and(is_empty_without) {
+                self.by_namespace.remove(namespace);
             }
             if self.by_user.get_mut(&user).is_some_and(is_empty_without) {
                 self.by_user.remove(&user);
@@ -261,7 +261,7 @@ mod tests {
                     .map(|(key, _)| key)
                     .collect()
             };
-            let of_ada = usage.with_devices_of("ada").map(|(key, _)| &**key).collect();
+            let of_ada = usage.with_devices_of(&"ada".into()).map(|(key, _)| &**key).collect();
             assert_eq!(scan(&|key, pod| pod.user(key) == "ada"), of_ada);
             assert_eq!(
                 scan(&|key, _| key.starts_with("a/")),

@@ -25,31 +25,32 @@ impl<'a> ImageName<'a> {
 
     /// Why the kubelet cannot parse this name, if it cannot. The grammar is that of `distribution/reference`.
     pub fn syntax_error(image: &str) -> Option<&'static str> {
-        let (named, digest) = image.split_once('@').map_or((image, None), |(named, digest)| (named, Some(digest)));
-        let name = ImageName::split(image);
-        let has_tag = named.rsplit('/').next().is_some_and(|last| last.contains(':')) || !name.tag.is_empty();
-        let is_official = name.host == DOCKER_HUB && !name.repository.contains('/');
-        // What is no host may still be the first part of a path.
-        let is_host_a_path = !is_host(name.host) && is_path_part(name.host);
-        let added_length = match is_host_a_path {
-            true => name.host.len() + 1,
-            false => {
-                if is_official {
-                    "library/".len()
-                } else {
-                    0
-                }
-            }
-        };
+        let error = Self::broken_part(image)?;
         Some(if image.contains("://") {
             "it has a scheme such as https://"
         } else if image.contains(['$', '{', '<']) {
             "it has a placeholder, which Kubernetes does not fill in"
         } else if image.contains(char::is_whitespace) {
             "it has a space"
-        } else if !is_host(name.host) && !is_host_a_path {
+        } else {
+            error
+        })
+    }
+
+    fn broken_part(image: &str) -> Option<&'static str> {
+        let (named, digest) = image.split_once('@').map_or((image, None), |(named, digest)| (named, Some(digest)));
+        let name = ImageName::split(image);
+        let has_tag = !name.tag.is_empty() || named.rsplit('/').next().is_some_and(|last| last.contains(':'));
+        // What is no host may still be the first part of a path.
+        let has_host = is_host(name.host);
+        let added_length = match name.host {
+            DOCKER_HUB if !name.repository.contains('/') => "library/".len(),
+            first if !has_host => first.len() + 1,
+            _ => 0,
+        };
+        Some(if !has_host && !is_path_part(name.host) {
             "its registry is not a host name"
-        } else if name.repository.contains(|letter: char| letter.is_ascii_uppercase()) {
+        } else if name.repository.bytes().any(|byte| byte.is_ascii_uppercase()) {
             "its path has a capital letter"
         } else if !name.repository.split('/').all(is_path_part) {
             "its path is not lowercase letters and digits with single separators between them"
@@ -90,9 +91,10 @@ fn is_host(host: &str) -> bool {
 }
 
 fn is_path_part(part: &str) -> bool {
-    let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
-    let is_separator = |text: &str| matches!(text, "." | "_" | "__") || text.bytes().all(|byte| byte == b'-');
-    part.starts_with(is_plain) && part.ends_with(is_plain) && part.split(is_plain).all(is_separator)
+    let is_plain = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    let is_separator = |text: &[u8]| matches!(text, b"." | b"_" | b"__") || text.iter().all(|byte| *byte == b'-');
+    let part = part.as_bytes();
+    part.first().is_some_and(is_plain) && part.last().is_some_and(is_plain) && part.split(is_plain).all(is_separator)
 }
 
 fn is_tag(tag: &str) -> bool {

@@ -1,6 +1,6 @@
 //! The programs that start a process for each GPU, and their options as a container's command gives them.
 
-use super::shell::{self, program};
+use super::shell::{self, Statement, program};
 use super::{Container, ImageName, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,53 +12,61 @@ pub enum Launcher {
 }
 
 /// One start of a launcher.
-pub struct Launch {
+pub struct Launch<'a> {
     pub launcher: Launcher,
     /// Each option as it is written, and its value if it has one.
-    options: Vec<(String, String)>,
+    options: Vec<(&'a str, &'a str)>,
     /// A word such as `$ARGS` may hold more.
     pub has_unknown_options: bool,
 }
 
 /// What a container is sure to run.
 #[derive(Default)]
-pub struct Command {
-    pub launches: Vec<Launch>,
+pub struct Command<'a> {
+    pub launches: Vec<Launch<'a>>,
     /// The variables that its script sets, with their values as written.
-    pub variables: Vec<(String, String)>,
-    /// Ray, or vLLM's script that starts it, may bring the GPUs of other pods.
-    pub starts_ray: bool,
+    pub variables: Vec<(&'a str, &'a str)>,
+    /// Those that are not behind a condition.
+    statements: &'a [Statement<'a>],
 }
 
 /// The options of torchrun and accelerate that take no value, and that often stand just before the script.
 const SWITCHES: [&str; 7] = ["-m", "--module", "--no-python", "--standalone", "--use-env", "--multi-gpu", "--cpu"];
 
-impl Command {
-    pub fn of(container: &Container) -> Self {
-        let mut words = Vec::from_iter(container.command.iter().chain(&container.args).map(Text::as_str));
-        if container.command.is_empty() && ImageName::split(&container.image).repository.ends_with("vllm/vllm-openai") {
-            words.splice(..0, ["vllm", "serve"]);
-        }
+pub fn statements<'a>(container: &'a Container) -> Vec<Statement<'a>> {
+    let mut words = Vec::from_iter(container.command.iter().chain(&container.args).map(Text::as_str));
+    if container.command.is_empty() && ImageName::split(&container.image).repository.ends_with("vllm/vllm-openai") {
+        words.splice(..0, ["vllm", "serve"]);
+    }
+    shell::statements(&words)
+}
+
+impl<'a> Command<'a> {
+    pub fn of(statements: &'a [Statement<'a>]) -> Self {
         let mut command = Self::default();
-        let statements = shell::statements(&words);
         for (at, statement) in statements.iter().enumerate() {
-            let words = Vec::from_iter(statement.words.iter().map(String::as_str).skip_while(|word| *word == "do"));
+            let words = Vec::from_iter(statement.words().skip_while(|word| *word == "do"));
             if makes_the_rest_uncertain(&words) {
                 break;
             }
-            let has_second_try = statements.get(at + 1).is_some_and(|next| next.is_fallback && next.words[0] != "exit");
-            command.starts_ray |= words.iter().any(|word| is_about_ray(word));
-            if !statement.is_fallback && !has_second_try {
+            command.statements = &statements[..=at];
+            let is_second_try = |next: &Statement| next.is_fallback && next.words().next() != Some("exit");
+            if !statement.is_fallback && !statements.get(at + 1).is_some_and(is_second_try) {
                 command.add(&words);
             }
         }
         command
     }
 
-    fn add(&mut self, mut words: &[&str]) {
+    /// Ray, or vLLM's script that starts it, may bring the GPUs of other pods.
+    pub fn starts_ray(&self) -> bool {
+        self.statements.iter().flat_map(Statement::words).any(is_about_ray)
+    }
+
+    fn add(&mut self, mut words: &[&'a str]) {
         while let [first, rest @ ..] = words {
             match first.split_once('=') {
-                Some((name, value)) => self.variables.push((name.to_owned(), value.to_owned())),
+                Some(variable) => self.variables.push(variable),
                 None if matches!(program(first), "env" | "exec" | "export" | "nohup" | "time") => {}
                 None => break,
             }
@@ -80,8 +88,8 @@ fn makes_the_rest_uncertain(words: &[&str]) -> bool {
         || words.iter().any(|word| word.contains("<<"))
 }
 
-impl Launch {
-    fn of(words: &[&str]) -> Option<Self> {
+impl<'a> Launch<'a> {
+    fn of(words: &[&'a str]) -> Option<Self> {
         let (first, rest) = words.split_first()?;
         let (name, rest) = match rest.strip_prefix(&["-u"]).unwrap_or(rest) {
             ["-m", module, rest @ ..] if program(first).starts_with("python") => (*module, rest),
@@ -110,24 +118,22 @@ impl Launch {
                 }
                 continue;
             }
-            let (name, value) = word.split_once('=').unwrap_or_else(|| {
+            options.push(word.split_once('=').unwrap_or_else(|| {
                 let is_switch = SWITCHES.iter().any(|switch| is_option(word, switch));
                 let is_value = |next: &&&str| !(is_switch || next.starts_with('-') || next.ends_with(".py"));
                 (word, words.next_if(is_value).copied().unwrap_or_default())
-            });
-            options.push((name.to_owned(), value.to_owned()));
+            }));
         }
         Some(Self { launcher, options, has_unknown_options })
     }
 
     /// The last option with one of these names, as it is written, and its value.
-    pub fn option(&self, names: &[&str]) -> Option<(&str, &str)> {
-        let found = self.options.iter().rfind(|(written, _)| names.iter().any(|name| is_option(written, name)));
-        found.map(|(name, value)| (name.as_str(), value.as_str()))
+    pub fn option(&self, names: &[&str]) -> Option<(&'a str, &'a str)> {
+        self.options.iter().copied().rfind(|(written, _)| names.iter().any(|name| is_option(written, name)))
     }
 }
 
 /// The launchers take `_` for `-`.
 fn is_option(written: &str, name: &str) -> bool {
-    written.bytes().map(|byte| if byte == b'_' { b'-' } else { byte }).eq(name.bytes())
+    written.len() == name.len() && written.bytes().map(|byte| if byte == b'_' { b'-' } else { byte }).eq(name.bytes())
 }

@@ -1,8 +1,16 @@
 //! Nodes that do not exist yet. The policy's `nodePools` are not here: the fleet holds them as if they were nodes.
 
-use super::Needs;
+use super::{Needs, Scope};
+use crate::cluster::Kind;
 use crate::model::NodeTerm;
 use crate::model::names::HOSTNAME_LABEL;
+
+impl Scope<'_> {
+    /// Whether anything starts nodes in this cluster.
+    pub fn has_provisioner(&self) -> bool {
+        self.autoprovisioning || self.cluster.autoscaler().is_some() || self.cluster.count(Kind::KarpenterPool) > 0
+    }
+}
 
 impl Needs<'_> {
     /// Whether a node that is unlike any in the fleet may be started for the pod. How large it would be is unknown.

@@ -25,7 +25,7 @@ impl Bench {
 
     /// From the body of a review to the body of its response, without live reads, logs and metrics.
     pub fn review(&self, is_mutation: bool, body: &str) -> anyhow::Result<Vec<u8>> {
-        let ((review, pod), policy) = (Review::parse(body.as_bytes())?, &self.0.policy);
+        let ((review, pod), policy) = (Review::parse(body)?, &self.0.policy);
         let objects = review.read_objects(pod, policy);
         let phase = if is_mutation { Phase::Mutate } else { Phase::Validate };
         let verdict = judge(&self.0, &review.to_request(phase, &objects, policy));

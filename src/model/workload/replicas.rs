@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::model::launcher::{Command, Launcher};
+use crate::model::launcher::{self, Command, Launch, Launcher};
 use crate::model::{Container, Path, Step, items};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -123,16 +123,18 @@ pub(super) fn job(object: &Value, template: &Path) -> Replicas {
 
 /// The fewest nodes that a template's launcher waits for, and the fields that set their number.
 fn awaited_nodes(template: &Value) -> Option<(u32, &'static str)> {
-    let containers = items(&template["spec"]["containers"]).iter().filter_map(|it| Container::deserialize(it).ok());
-    containers.flat_map(|container| Command::of(&container).launches).find_map(|launch| {
-        let (option, names) = match launch.launcher {
-            Launcher::Torchrun => ("--nnodes", "--nnodes, completions and parallelism"),
-            Launcher::Accelerate => ("--num-machines", "--num_machines, completions and parallelism"),
-            Launcher::Vllm | Launcher::Sglang => return None,
-        };
-        // torchrun also takes a range, as in 2:4.
-        Some((launch.option(&[option])?.1.split(':').next()?.parse().ok()?, names))
-    })
+    let mut containers = items(&template["spec"]["containers"]).iter().filter_map(|it| Container::deserialize(it).ok());
+    containers.find_map(|container| Command::of(&launcher::statements(&container)).launches.iter().find_map(nodes_of))
+}
+
+fn nodes_of(launch: &Launch) -> Option<(u32, &'static str)> {
+    let (option, names) = match launch.launcher {
+        Launcher::Torchrun => ("--nnodes", "--nnodes, completions and parallelism"),
+        Launcher::Accelerate => ("--num-machines", "--num_machines, completions and parallelism"),
+        Launcher::Vllm | Launcher::Sglang => return None,
+    };
+    // torchrun also takes a range, as in 2:4.
+    Some((launch.option(&[option])?.1.split(':').next()?.parse().ok()?, names))
 }
 
 /// Kubeflow's jobs. An elastic one needs only some of its workers, and one with `minAvailable` any pods of that number.

@@ -1,7 +1,9 @@
+use std::cell::LazyCell;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::launcher::{Command, Launch, Launcher};
+use crate::model::launcher::{self, Command, Launch, Launcher};
 use crate::model::shell::MAX_SCRIPT_BYTES;
 use crate::model::wording::counted;
 use crate::model::{Container, Path, Pod, Quantity, Slot};
@@ -51,13 +53,17 @@ fn check_container(pod: &Pod, slot: Slot, container: &Container, gpus: usize, cx
     if !cx.budget.optional.spend(length.min(MAX_SCRIPT_BYTES)) {
         return;
     }
-    let command = Command::of(container);
+    let statements = launcher::statements(container);
+    let command = Command::of(&statements);
     let in_command = || slot.path().key(if container.args.is_empty() { "command" } else { "args" });
     // An operator's pods often work together, and it may add the options that say so.
-    let may_have_peers = cx.subject.workload.is_some_and(|kind| kind.is_custom() && kind.kind != "Notebook")
-        || command.starts_ray
-        || container.variable("RAY_ADDRESS").is_some();
-    let mut needs = command.launches.iter().filter_map(|launch| need(launch, may_have_peers));
+    let may_have_peers = || {
+        cx.subject.workload.is_some_and(|kind| kind.is_custom() && kind.kind != "Notebook")
+            || command.starts_ray()
+            || container.variable("RAY_ADDRESS").is_some()
+    };
+    let may_have_peers = LazyCell::new(may_have_peers);
+    let mut needs = command.launches.iter().filter_map(|launch| need(launch, || *may_have_peers));
     if let Some(need) = needs.find(|need| need.gpus > gpus) {
         let problem = format!("{} has {}, but {}", container.title(), counted(gpus, "GPU"), need.describe());
         notes.report(in_command(), problem, need.advice(gpus, may_have(need.gpus, pod, slot, container, cx)));
@@ -74,7 +80,7 @@ fn check_container(pod: &Pod, slot: Slot, container: &Container, gpus: usize, cx
         }
     };
     let mut words = container.command.iter().chain(&container.args);
-    if let Some((_, value)) = command.variables.iter().rfind(|(name, _)| name == CUDA_VISIBLE_DEVICES) {
+    if let Some((_, value)) = command.variables.iter().rfind(|(name, _)| *name == CUDA_VISIBLE_DEVICES) {
         report(in_command(), value);
     } else if let Some((index, variable)) = container.variable(CUDA_VISIBLE_DEVICES)
         && !words.any(|word| word.contains(CUDA_VISIBLE_DEVICES))
@@ -123,13 +129,13 @@ impl Need<'_> {
 }
 
 /// `None` where a number is only known at run time, or where the GPUs may be in other pods.
-fn need(launch: &Launch, may_have_peers: bool) -> Option<Need<'_>> {
+fn need<'l>(launch: &Launch<'l>, may_have_peers: impl Fn() -> bool) -> Option<Need<'l>> {
     let has = |names: &[&str]| launch.option(names).is_some();
     let number = |names: &[&str]| {
         launch.option(names).and_then(|(option, value)| Some((option, usize::from(value.parse::<u16>().ok()?))))
     };
     let is_alone = || {
-        !may_have_peers
+        !may_have_peers()
             && !launch.has_unknown_options
             && launch.option(&["--nnodes", "-n"]).is_none_or(|(_, count)| count == "1")
             && launch.option(&["--distributed-executor-backend"]).is_none_or(|(_, backend)| backend == "mp")

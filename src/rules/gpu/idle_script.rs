@@ -10,8 +10,7 @@ pub enum Idleness {
 
 pub fn idleness(command: &[&str]) -> Option<Idleness> {
     let statements = statements(command);
-    let words: Vec<Vec<&str>> =
-        statements.iter().map(|statement| statement.words.iter().map(String::as_str).collect()).collect();
+    let words: Vec<Vec<&str>> = statements.iter().map(|statement| statement.words().collect()).collect();
     let waits = |words: &[&str]| sleep_seconds(words).is_some();
     if words.iter().any(|words| waits(words)) && words.iter().all(|words| waits(words) || is_trivial(words)) {
         return Some(Idleness::OnlySleeps);

@@ -31,7 +31,7 @@ impl Rule for SpecialGpu {
             return notes.unknown.push(Kind::Node.all());
         }
         let Some(special) = only_other_gpu(pod, cx) else { return };
-        if may_get_new_node(pod, cx) {
+        if cx.scope().has_provisioner() && may_get_new_node(pod, cx) {
             return;
         }
         // With both names in one container, it is unclear which one was meant.

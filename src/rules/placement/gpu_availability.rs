@@ -33,12 +33,14 @@ impl Rule for GpuAvailability {
             return;
         }
         let needs = Needs::of(pod, cx.scope());
-        let mut availability = Availability::of(&needs);
-        availability.nodes.difference_with(&closed_nodes(pod, cx));
         // Each node is looked at for the pod as it is, and again for each other product.
         let steps_for_a_node = 4 * needs.requests.len() + pod.spec.tolerations.len();
-        if cx.budget.optional.spend(2 * cx.fleet.live_count() * steps_for_a_node)
-            && let Some(Wait { problem, prospects }) = Wait::of(&availability, pod, cx)
+        if !cx.budget.optional.spend(2 * cx.fleet.live_count() * steps_for_a_node) {
+            return;
+        }
+        let (mut availability, closed) = (Availability::of(&needs), closed_nodes(pod, cx));
+        availability.nodes.difference_with(&closed);
+        if let Some(Wait { problem, prospects }) = Wait::beside(&availability, || closed, pod, cx)
             && !needs.may_get_new_node()
             && !needs.nodes().ones().any(|node| node >= cx.fleet.live_count())
             && !availability.may_preempt()
@@ -72,6 +74,10 @@ fn starts_now(pod: &Pod, cx: &Context) -> bool {
 impl Wait {
     /// `None` if a node has room for the pod, or if no live node ever will.
     pub fn of(availability: &Availability, pod: &Pod, cx: &Context) -> Option<Self> {
+        Self::beside(availability, || closed_nodes(pod, cx), pod, cx)
+    }
+
+    fn beside(availability: &Availability, closed: impl FnOnce() -> NodeSet, pod: &Pod, cx: &Context) -> Option<Self> {
         if availability.nodes.is_clear() || availability.free_nodes().next().is_some() {
             return None;
         }
@@ -99,7 +105,7 @@ impl Wait {
                 )
             }
         };
-        let others = other_products(pod, cx);
+        let others = other_products(pod, &closed(), cx);
         let others = (!others.is_empty()).then(|| format!("It would start now with {}.", listed(others, "or")));
         let room = availability
             .has_room_by()
@@ -117,7 +123,7 @@ fn closed_nodes(pod: &Pod, cx: &Context) -> NodeSet {
 }
 
 /// The products that have room for the pod, were it not for its choice of product or its resource's name.
-fn other_products(pod: &Pod, cx: &Context) -> BTreeSet<String> {
+fn other_products(pod: &Pod, closed: &NodeSet, cx: &Context) -> BTreeSet<String> {
     let relaxed = &without_choice_of_product(pod);
     let mut needs = Needs::of(relaxed, cx.scope());
     let Some(at) = needs.requests.iter().position(|(resource, _)| cx.gpus.is_gpu(resource)) else {
@@ -130,7 +136,7 @@ fn other_products(pod: &Pod, cx: &Context) -> BTreeSet<String> {
             && Vendor::of_resource(resource) == Vendor::of_resource(own)
             && cx.rules.shared.gpu_reservation.if_on().is_none_or(|rule| rule.allows(resource, cx))
     };
-    let (mut found, closed) = (BTreeSet::new(), closed_nodes(pod, cx));
+    let mut found = BTreeSet::new();
     for (resource, _) in cx.fleet.resources().filter(|(resource, _)| *resource == own || is_alternative(resource)) {
         needs.requests[at].0 = resource;
         let availability = Availability::of(&needs);

@@ -1,3 +1,4 @@
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use schemars::JsonSchema;
@@ -92,42 +93,45 @@ fn is_made_later(name: &str, cx: &Context) -> bool {
     is_custom(cx) && (!is_object_name(name) || name.starts_with(workload))
 }
 
-/// The ConfigMaps and Secrets that the kubelet needs before it starts the pod, and where the pod names them.
+/// The ConfigMaps and Secrets that the kubelet needs before it starts the pod and that gpuvet may ask for, and where the
+/// pod names them.
 fn references<'p>(pod: &'p Pod, cx: &Context) -> Vec<(Kind, &'p str, Path)> {
     let mut found = Vec::new();
     // KAI's webhook adds ConfigMaps that its binder makes later.
     let is_kais = kai::share(pod).is_some();
-    let mut add = |maps: [(&'static str, Option<&'p Reference>); 2], parent: &dyn Fn() -> Path| {
+    let mut add = |maps: [(&'static str, Option<&'p Reference>); 2], parent: &dyn Fn() -> Option<Path>| {
         for (kind, (field, reference)) in [Kind::ConfigMap, Kind::Secret].into_iter().zip(maps) {
             let Some(reference) = reference.filter(|reference| !reference.optional) else { continue };
             let name = if reference.name.is_empty() { &reference.secret_name } else { &reference.name };
             let is_made_for_it = kind == Kind::ConfigMap && (is_kais || *name == ROOT_CA);
-            if !name.is_empty() && !is_made_for_it && cx.budget.optional.spend(PATH_STEPS) {
-                found.push((kind, name.as_str(), parent().key(field)));
+            let is_wanted = !name.is_empty() && !is_made_for_it && !cx.cluster.is_unavailable(kind);
+            if is_wanted && cx.budget.optional.spend(PATH_STEPS) {
+                found.extend(parent().map(|parent| (kind, name.as_str(), parent.key(field))));
             }
         }
     };
     for (slot, container) in pod.containers() {
         for (index, from) in container.env_from.iter().enumerate() {
             let maps = [("configMapRef", from.config_map_ref.as_ref()), ("secretRef", from.secret_ref.as_ref())];
-            add(maps, &|| slot.path().key("envFrom").index(index));
+            add(maps, &|| Some(slot.path().key("envFrom").index(index)));
         }
         for (index, from) in
             container.variables().filter_map(|(index, variable)| Some((index, variable.value_from.as_ref()?)))
         {
             let maps =
                 [("configMapKeyRef", from.config_map_key_ref.as_ref()), ("secretKeyRef", from.secret_key_ref.as_ref())];
-            add(maps, &|| slot.path().key("env").index(index).key("valueFrom"));
+            add(maps, &|| Some(slot.path().key("env").index(index).key("valueFrom")));
         }
     }
     // The kubelet sets up only the volumes that a container mounts.
-    let mounted: HashSet<&str> = pod.containers().flat_map(|(_, it)| &it.volume_mounts).map(|it| &*it.name).collect();
-    for (index, volume) in pod.spec.volumes.iter().enumerate().filter(|(_, volume)| mounted.contains(&*volume.name)) {
-        let path = || Path::of("spec.volumes").index(index);
+    let mounts = pod.containers().flat_map(|(_, container)| &container.volume_mounts);
+    let mounted = LazyCell::new(|| mounts.map(|mount| &*mount.name).collect::<HashSet<&str>>());
+    for (index, volume) in pod.spec.volumes.iter().enumerate() {
+        let path = || mounted.contains(&*volume.name).then(|| Path::of("spec.volumes").index(index));
         add([("configMap", volume.config_map.as_deref()), ("secret", volume.secret.as_deref())], &path);
         for (index, source) in volume.projected.iter().flat_map(|projected| &projected.sources).enumerate() {
             let maps = [("configMap", source.config_map.as_ref()), ("secret", source.secret.as_ref())];
-            add(maps, &|| path().key("projected").key("sources").index(index));
+            add(maps, &|| Some(path()?.key("projected").key("sources").index(index)));
         }
     }
     found

@@ -1,18 +1,17 @@
 //! Reads from the API server what the cache could have wrong.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, join_all};
 use kube::Client;
-use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::read_budget::{Priority, ReadBudget};
-use super::store::{Availability, Store};
+use super::store::{Availability, Store, Update, Writer};
 use crate::cluster::{Cluster, Fact, Key, Kind, LiveRead};
 use crate::model::names::is_object_name;
 use crate::sources::api::{self, ApiError, Pages};
@@ -29,7 +28,7 @@ const CATCH_UP: Duration = Duration::from_millis(300);
 const MAX_GATHER_TIME: Duration = Duration::from_millis(250);
 /// A read that is abandoned after this long may be on a silent connection.
 const SUSPECT_AFTER: Duration = Duration::from_secs(1);
-/// How long gpuvet does not ask again for a kind that it has no right to.
+/// How often gpuvet asks again for a kind that it has no right to.
 const REFUSAL_TIME: Duration = Duration::from_secs(300);
 
 pub struct LiveReader {
@@ -45,8 +44,6 @@ pub struct LiveReader {
 struct Source {
     client: Client,
     store: Arc<Store>,
-    /// When a read of each kind that is not watched was last refused. By default gpuvet has no right to those.
-    refusals: Arc<Mutex<HashMap<Kind, Instant>>>,
 }
 
 #[derive(Clone)]
@@ -67,7 +64,7 @@ enum Answer {
 
 impl LiveReader {
     pub fn new(server: Arc<ApiServer>, store: Arc<Store>, metrics: Arc<dyn ReadCounter>) -> Self {
-        let source = Source { client: server.client(), store, refusals: Arc::default() };
+        let source = Source { client: server.client(), store };
         Self { server, source, metrics, budget: ReadBudget::new(), newest: Keyed::new() }
     }
 
@@ -95,10 +92,6 @@ impl LiveReader {
         let _permit = self.budget.acquire(namespace, Priority::Decisive, deadline).await.ok_or(None)?;
         let time = deadline.saturating_duration_since(Instant::now());
         api::get_at_most(&self.source.client, path, time, MAX_OBJECT_BYTES).await.map_err(|error| error.code())
-    }
-
-    pub fn is_refused(&self, kind: Kind) -> bool {
-        !kind.is_watched() && self.source.refusals.lock().get(&kind).is_some_and(|at| at.elapsed() < REFUSAL_TIME)
     }
 
     /// Counts a read that a review has to do without.
@@ -201,7 +194,7 @@ impl Source {
     async fn read_existence(&self, kind: Kind, namespace: &str, name: &str) -> Result<Answer, ApiError> {
         let exists = match api::exists(&self.client, kind, namespace, name, Duration::from_secs(30)).await {
             Err(error) if error.code() == Some(403) => {
-                self.refusals.lock().insert(kind, Instant::now());
+                self.store.writer.send(vec![Update::Unavailable(kind)]).await;
                 None
             }
             answer => Some(answer?),
@@ -252,6 +245,14 @@ impl Answer {
                 cluster.mark_complete(kind);
             }
         }
+    }
+}
+
+/// By default gpuvet has no right to the kinds that it does not watch. An admin may grant it at any time.
+pub(super) async fn forget_refusals(writer: Writer) {
+    loop {
+        sleep(REFUSAL_TIME).await;
+        writer.send(Kind::UNWATCHED.map(Update::Stale).into()).await;
     }
 }
 

@@ -27,6 +27,7 @@ use crate::cluster::{Cluster, Kind};
 pub fn start(server: &Arc<ApiServer>, on_change: impl Fn(&Cluster) + Send + 'static) -> Arc<Store> {
     let (store, writer) = Store::start(on_change);
     supervise::task("the check of the Kubernetes release", release::follow(server.client(), writer.clone()));
+    supervise::task("the retry of refused reads", live_reads::forget_refusals(writer.clone()));
     for kind in Kind::ALL {
         let watcher = watcher::Watcher::new(kind, server.clone(), store.clone(), writer.clone());
         supervise::task("a watch", watcher.run());

@@ -18,7 +18,7 @@ const BACKLOG: usize = 4;
 pub struct Store {
     cluster: ArcSwap<Cluster>,
     watches: Mutex<[WatchState; Kind::ALL.len()]>,
-    writer: Writer,
+    pub(super) writer: Writer,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -178,6 +178,6 @@ impl Store {
         }
         on_change(&cluster);
         self.cluster.store(Arc::new(cluster));
-        settled.into_iter().for_each(|kind| self.watch(kind).is_settled = true);
+        settled.into_iter().filter(|kind| kind.is_watched()).for_each(|kind| self.watch(kind).is_settled = true);
     }
 }

@@ -87,8 +87,7 @@ impl Decision<'_> {
         let deadline = Instant::now() + MAX_LIVE_READ_TIME.min(self.timeout / 2);
         let mut asked = Vec::new();
         loop {
-            let mut new = new_reads(&verdict, &asked);
-            new.retain(|(_, read)| !live_reader.is_refused(read.kind));
+            let new = new_reads(&verdict, &asked);
             if new.is_empty() {
                 return Some(verdict);
             }

@@ -13,7 +13,6 @@ mod scale;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use tokio::time::{Instant, timeout_at};
 
 pub use request::{NotAReview, Review};
@@ -78,7 +77,7 @@ impl Admission {
     pub async fn review(
         self: &Arc<Self>,
         route: Route,
-        body: &Bytes,
+        body: &Arc<String>,
         timeout: Duration,
         may_wait: MayWait<'_>,
     ) -> Result<Vec<u8>, ReviewError> {
@@ -93,7 +92,7 @@ impl Admission {
     async fn review_parsed(
         self: &Arc<Self>,
         call: Call,
-        body: &Bytes,
+        body: &Arc<String>,
         review: Review<'_>,
         pod: Option<Pod<'_>>,
         may_wait: MayWait<'_>,
@@ -122,7 +121,7 @@ impl Admission {
         self: &Arc<Self>,
         call: Call,
         review: &Review<'_>,
-        body: &[u8],
+        body: &str,
         may_wait: MayWait<'_>,
     ) -> Result<Vec<u8>, ReviewError> {
         let (world, deadline) = (self.world.get(), call.started + call.timeout / 2);
@@ -143,7 +142,7 @@ impl Admission {
         }
     }
 
-    fn parse<'b>(&self, call: Call, body: &'b [u8]) -> Result<(Review<'b>, Option<Pod<'b>>), ReviewError> {
+    fn parse<'b>(&self, call: Call, body: &'b str) -> Result<(Review<'b>, Option<Pod<'b>>), ReviewError> {
         Review::parse(body)
             .inspect_err(|_| self.metrics.admission(call.route, RequestOutcome::Invalid, call.started.elapsed()))
             .map_err(ReviewError::NotAReview)

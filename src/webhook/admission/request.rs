@@ -34,9 +34,8 @@ impl<'a> Deref for Review<'a> {
 
 impl<'a> Review<'a> {
     /// Also returns the object if it is a Pod that could be read on the way.
-    pub fn parse(body: &'a [u8]) -> Result<(Self, Option<Pod<'a>>), NotAReview> {
+    pub fn parse(text: &'a str) -> Result<(Self, Option<Pod<'a>>), NotAReview> {
         let refuse = |cause: String| NotAReview(one_line(clipped(&cause, 300)));
-        let text = std::str::from_utf8(body).map_err(|error| refuse(error.to_string()))?;
         let (Envelope { api_version, kind, request }, pod) = match read_with_pod(text) {
             Some(envelope) => envelope.take_object(),
             None => (serde_json::from_str(text).map_err(|error| refuse(error.to_string()))?, None),
@@ -148,7 +147,7 @@ mod tests {
         let reversed = review(&json!({"object": object, "operation": "CREATE", "kind": kind, "uid": "1"}));
         let alone = format!("{:?}", serde_json::from_str::<Pod>(&object.to_string()).unwrap());
         for text in [usual, reversed] {
-            let (review, pod) = Review::parse(text.as_bytes()).unwrap();
+            let (review, pod) = Review::parse(&text).unwrap();
             assert_eq!((review.object(), format!("{:?}", pod.unwrap())), (&*object.to_string(), alone.clone()));
         }
     }
@@ -161,7 +160,7 @@ mod tests {
             ("Pod", json!({"spec": {"containers": vec![json!({}); 10_000]}})),
         ] {
             let text = review(&json!({"uid": "1", "kind": {"kind": kind}, "operation": "CREATE", "object": object}));
-            let (review, pod) = Review::parse(text.as_bytes()).unwrap();
+            let (review, pod) = Review::parse(&text).unwrap();
             assert!(pod.is_none() && review.object() == object.to_string().as_str(), "{kind}");
         }
     }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
@@ -19,7 +20,7 @@ use crate::sources::watch::LiveReader;
 
 pub enum Scaling {
     /// The review to judge instead.
-    OfWorkload(Bytes),
+    OfWorkload(Arc<String>),
     Decided(Vec<Finding>),
 }
 
@@ -58,14 +59,13 @@ struct ScaleSpec {
 /// Only a user's scaling up, under a site rule that reads the count, costs a read.
 pub async fn resolve(
     review: &Review<'_>,
-    body: &[u8],
+    body: &str,
     world: &World,
     reader: Option<&LiveReader>,
     deadline: Instant,
 ) -> Scaling {
     let admitted = Scaling::Decided(Vec::new());
-    let Ok(ScaleReview { request: ScaleRequest { resource, object, old_object } }) = serde_json::from_slice(body)
-    else {
+    let Ok(ScaleReview { request: ScaleRequest { resource, object, old_object } }) = serde_json::from_str(body) else {
         return admitted;
     };
     let mut kinds = world.policy.workloads.iter();
@@ -100,7 +100,7 @@ pub async fn resolve(
     }
 }
 
-fn of_workload(review: &Review, kind: &WorkloadKind, stored: &str, counts: [u32; 2]) -> serde_json::Result<Vec<u8>> {
+fn of_workload(review: &Review, kind: &WorkloadKind, stored: &str, counts: [u32; 2]) -> serde_json::Result<String> {
     let keys: Vec<&str> = kind.quirks.scale_field.unwrap_or_default().split('.').collect();
     let [old, new] = counts.map(|count| with_count(stored, &keys, count));
     let user = json!({"username": review.user_info.username, "groups": review.user_info.groups});

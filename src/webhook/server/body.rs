@@ -1,7 +1,6 @@
 //! Reads a request body within its limits.
 
 use axum::body::{Body, HttpBody};
-use bytes::Bytes;
 use http::{Request, StatusCode, Version};
 use http_body_util::BodyExt;
 use tokio::time::timeout;
@@ -40,7 +39,7 @@ impl From<Exhausted> for BodyError {
     }
 }
 
-pub async fn read(request: Request<Body>, lease: &mut Lease) -> Result<Bytes, BodyError> {
+pub async fn read(request: Request<Body>, lease: &mut Lease) -> Result<Vec<u8>, BodyError> {
     let (version, mut body) = (request.version(), request.into_body());
     // A large body waits for all of its memory first. Many half-read ones could otherwise block each other.
     let declared = body.size_hint().exact().and_then(|length| usize::try_from(length).ok());
@@ -58,7 +57,7 @@ pub async fn read(request: Request<Body>, lease: &mut Lease) -> Result<Bytes, Bo
 }
 
 /// Other bodies take memory as they arrive, so that headers alone cannot use up the share of small requests.
-async fn collect(body: &mut Body, lease: &mut Lease) -> Result<Bytes, BodyError> {
+async fn collect(body: &mut Body, lease: &mut Lease) -> Result<Vec<u8>, BodyError> {
     let declared = body.size_hint().exact();
     let limit = match declared {
         Some(length) if length > BODY_BYTES as u64 => return Err(BodyError::TooLarge),
@@ -75,13 +74,9 @@ async fn collect(body: &mut Body, lease: &mut Lease) -> Result<Bytes, BodyError>
         if length > buffer.capacity() {
             let capacity = (2 * buffer.capacity()).clamp(length, limit);
             lease.grow_to(REQUEST_OVERHEAD_BYTES + capacity).await?;
-            // Most reviews come in one piece, and need no copy.
-            if buffer.is_empty() && body.is_end_stream() {
-                return Ok(data);
-            }
             buffer.reserve_exact(capacity - buffer.len());
         }
         buffer.extend_from_slice(&data);
     }
-    Ok(buffer.into())
+    Ok(buffer)
 }

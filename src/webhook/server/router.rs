@@ -62,10 +62,7 @@ impl Shared {
         let mut lease = self.buffers.lease(client.clone());
         lease.grow_to(REQUEST_OVERHEAD_BYTES).await.map_err(BodyError::from)?;
         let timeout = review_timeout(request.uri().query());
-        let mut body = body::read(request, &mut lease).await?;
-        if std::str::from_utf8(&body).is_err() {
-            body = repaired_text(body.into()).into();
-        }
+        let body = Arc::new(repaired_text(body::read(request, &mut lease).await?));
         let json = match self.admission.review(route, &body, timeout, &mut |bytes| lease.start_waiting(bytes)).await {
             Ok(json) => json,
             Err(ReviewError::Busy) => return Err(BodyError::Busy.into()),

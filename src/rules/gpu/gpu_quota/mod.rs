@@ -4,6 +4,7 @@ mod limit;
 mod message;
 mod queues;
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -168,9 +169,7 @@ impl Rule for GpuQuota {
 impl GpuQuota {
     /// The products, and their nodes, that a pod with a choice could use if a limit did not stand in its way.
     fn full_products(&self, pod: &Pod, cx: &Context, notes: &mut Notes) -> Vec<(&Products, NodeSet)> {
-        let mut by_product = self.limits.values().filter_map(|limit| Some((limit, limit.products()?))).peekable();
-        let Some(asking) = by_product.peek().and_then(|_| Asking::of(pod, cx)) else { return Vec::new() };
-        let if_full = |(limit, products)| {
+        let if_full = |limit, products, asking: &Asking| {
             let Reach::Also(nodes) = asking.reach(limit, cx) else { return None };
             // What is held now says nothing about the time when a template's pods are made.
             let holder = limit.holder(cx).filter(|_| cx.subject.form != Form::Template);
@@ -178,19 +177,27 @@ impl GpuQuota {
             notes.holders.extend(holder);
             (!has_room).then_some((products, nodes))
         };
-        by_product.filter_map(if_full).collect()
+        self.map_product_limits(pod, cx, if_full)
     }
 
     /// The nodes of the products that this pod may not have more of now.
     pub fn closed_nodes(&self, pod: &Pod, cx: &Context) -> NodeSet {
-        let (mut closed, asking) = (cx.fleet.none(), Asking::of(pod, cx));
-        for (limit, products) in self.limits.values().filter_map(|limit| Some((limit, limit.products()?))) {
-            let covered = asking.as_ref().filter(|asking| limit.covers(asking.count, cx.subject.is_interactive));
-            if covered.is_some_and(|asking| !asking.has_room(limit, limit.holder(cx).as_ref(), cx)) {
-                closed.union_with(&products.nodes(cx));
-            }
-        }
-        closed
+        let if_closed = |limit: &Limit, products: &Products, asking: &Asking| {
+            let is_covered = limit.covers(asking.count, cx.subject.is_interactive);
+            (is_covered && !asking.has_room(limit, limit.holder(cx).as_ref(), cx)).then(|| products.nodes(cx))
+        };
+        self.map_product_limits(pod, cx, if_closed).iter().fold(cx.fleet.none(), |all, nodes| &all | nodes)
+    }
+
+    /// The pod is counted only if there is such a limit.
+    fn map_product_limits<'s, T>(
+        &'s self,
+        pod: &Pod,
+        cx: &Context,
+        mut map: impl FnMut(&'s Limit, &'s Products, &Asking) -> Option<T>,
+    ) -> Vec<T> {
+        let asking = LazyCell::new(|| Asking::of(pod, cx));
+        self.limits.values().filter_map(|limit| map(limit, limit.products()?, asking.as_ref()?)).collect()
     }
 
     /// The limit that allows the fewest copies of a template: how many, and its name.
