@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{Args, ValueHint};
 use serde_json::Value;
 
-use super::{ClusterArgs, EXIT_ERROR};
-use crate::commands::Install;
+use super::{ClusterArgs, EXIT_ERROR, Install};
 use crate::engine::World;
 use crate::inspect::Preview;
 use crate::inspect::pools::{GPU_POOLS, PoolStatus};
 use crate::model::names::is_dns_label;
+use crate::sources::api::ApiError;
 use crate::sources::state::{Api, Dump, State};
 
 const EXIT_DENIED: u8 = 1;
@@ -53,6 +54,14 @@ pub fn published_pools(api: &Api) -> Vec<PoolStatus> {
     let mut list: Value = api.get_as(GPU_POOLS).unwrap_or_default();
     let pools = list["items"].as_array_mut().into_iter().flatten();
     pools.filter_map(|pool| serde_json::from_value(pool["status"].take()).ok()).collect()
+}
+
+/// Whether the caller had the right to list `resource`. Any other failure is an error.
+pub fn was_allowed(listed: Result<(), ApiError>, resource: &str) -> anyhow::Result<bool> {
+    match listed {
+        Err(error) if error.code() == Some(403) => Ok(false),
+        listed => listed.map(|()| true).with_context(|| format!("cannot list {resource}")),
+    }
 }
 
 pub fn state_in(file: &Path) -> anyhow::Result<State> {

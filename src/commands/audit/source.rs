@@ -1,7 +1,6 @@
 //! Where the audited objects come from.
 
-use anyhow::Context;
-
+use crate::commands::shared::was_allowed;
 use crate::inspect::audit::Objects;
 use crate::model::names::resource_name;
 use crate::sources::state::{Api, Dump, Scope};
@@ -27,9 +26,7 @@ impl Objects for ObjectSource<'_> {
             let items = dump.items_of(group, kind).filter(|item| self.scope.includes(&item.namespace));
             items.for_each(|item| visit(&item.api_version, dump.json(item)));
         }
-        match self.api.map_or(Ok(()), |api| api.list_resource(group, plural, self.scope, visit)) {
-            Err(error) if error.code() == Some(403) => Ok(false),
-            listed => listed.map(|()| true).with_context(|| format!("cannot list {}", resource_name(group, plural))),
-        }
+        let listed = self.api.map_or(Ok(()), |api| api.list_resource(group, plural, self.scope, visit));
+        was_allowed(listed, &resource_name(group, plural))
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Context;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::commands::shared::was_allowed;
+use crate::inspect::stored::text;
 use crate::model::items;
 use crate::policy::Policy;
 use crate::sources::state::Api;
@@ -76,8 +77,7 @@ impl Inventory {
 
 impl Program {
     fn read(kind: &'static str, object: &Value, spec: &Value) -> Self {
-        let [namespace, name] =
-            ["namespace", "name"].map(|field| object["metadata"][field].as_str().unwrap_or_default());
+        let [namespace, name] = ["namespace", "name"].map(|field| text(&object["metadata"][field]));
         let account = spec["serviceAccountName"].as_str().unwrap_or("default");
         let containers = || items(&spec["containers"]).iter();
         let lacks =
@@ -117,8 +117,7 @@ fn each<T: DeserializeOwned>(
     plural: &'static str,
     mut visit: impl FnMut(T),
 ) -> anyhow::Result<Option<&'static str>> {
-    match api.list(&format!("{root}/{plural}"), |json| serde_json::from_str(json).into_iter().for_each(&mut visit)) {
-        Err(error) if error.code() == Some(403) => Ok(Some(plural)),
-        listed => listed.map(|()| None).with_context(|| format!("cannot list {plural}")),
-    }
+    let listed =
+        api.list(&format!("{root}/{plural}"), |json| serde_json::from_str(json).into_iter().for_each(&mut visit));
+    Ok((!was_allowed(listed, plural)?).then_some(plural))
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use serde_json::{Value, json};
 
 use super::target::may_have_pods;
 use crate::cluster::NOT_ENDED;
+use crate::commands::shared::was_allowed;
 use crate::inspect::Stored;
 use crate::inspect::stored::{controller_of, is_being_deleted, text};
 use crate::inspect::why::{Family, may_tell_of_refusal};
@@ -109,9 +110,8 @@ impl Reader<'_> {
         keep: impl Fn(Value) -> Value,
     ) -> anyhow::Result<Vec<Value>> {
         let mut objects = Vec::new();
-        match self.api.list(path, |json| objects.extend(serde_json::from_str(json).map(&keep))) {
-            Err(error) if error.code() == Some(403) => self.forbidden.push(resource_name(group, plural)),
-            listed => listed.with_context(|| format!("cannot list {plural}"))?,
+        if !was_allowed(self.api.list(path, |json| objects.extend(serde_json::from_str(json).map(&keep))), plural)? {
+            self.forbidden.push(resource_name(group, plural));
         }
         Ok(objects)
     }
