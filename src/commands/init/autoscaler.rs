@@ -12,11 +12,11 @@ pub fn node_pools(cluster: &Cluster) -> Text {
     if !groups.is_empty() {
         let advice = "cluster-autoscaler keeps these groups at zero, so gpuvet cannot tell that a pod fits no node. \
                       To get those findings, describe ALL of them.";
-        text.comment(0, advice);
-        text.line(0, "# nodePools:");
+        text.comment(advice);
+        text.line("# nodePools:");
     }
     for name in groups.iter().take(MAX_GROUPS) {
-        text.line(0, &format!("#   - {{name: {}, labels: {{}}, taints: [], allocatable: {{}}}}", scalar(name)));
+        text.line(&format!("#   - {{name: {}, labels: {{}}, taints: [], allocatable: {{}}}}", scalar(name)));
     }
     text
 }
@@ -27,7 +27,6 @@ pub fn autoprovisioning(cluster: &Cluster) -> Text {
     let mut pools = cluster.nodes.iter().filter_map(|(_, node)| node.labels.get("cloud.google.com/gke-nodepool"));
     if let Some(pool) = pools.find(|pool| pool.starts_with("nap-")) {
         text.guess(
-            0,
             &format!("GKE made the node pool {pool} by itself, so any node may come."),
             "autoprovisioning: true",
         );

@@ -6,7 +6,7 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 
 use super::inventory::{Account, Inventory};
 use super::software::{self, Role};
-use super::text::{Text, scalar};
+use super::text::Text;
 use crate::model::names::is_object_name;
 use crate::model::wording::{listed, quoted};
 use crate::policy::Policy;
@@ -17,7 +17,7 @@ const NOT_CONTROLLERS: [&str; 8] = ["argocd", "argo-cd", "gitops", "flux", "flee
 pub fn draft(inventory: &Inventory, built_in: &Policy) -> Text {
     let mut accounts: BTreeMap<&Account, String> = BTreeMap::new();
     for (account, roles) in &inventory.cluster_rights {
-        let groups: BTreeSet<String> = roles.iter().filter_map(|rules| operated_groups(rules)).flatten().collect();
+        let groups: BTreeSet<String> = roles.iter().flat_map(|rules| operated_groups(rules)).collect();
         if !groups.is_empty() && !NOT_CONTROLLERS.iter().any(|tool| account.user().contains(tool)) {
             let groups = listed(groups, "and");
             accounts.insert(account, format!("an operator: it may create pods, and writes the status of {groups}."));
@@ -42,10 +42,10 @@ pub fn draft(inventory: &Inventory, built_in: &Policy) -> Text {
         let user = account.user();
         if !is_object_name(&account.namespace) || !is_object_name(&account.name) {
             // RBAC reads a * as a letter, and a policy would read it as a glob.
-            text.comment(
-                0,
-                &format!("A ClusterRoleBinding names {}, which is no account. It is left out.", quoted(&user)),
-            );
+            text.comment(&format!(
+                "A ClusterRoleBinding names {}, which is no account. It is left out.",
+                quoted(&user)
+            ));
         } else if account.namespace == "default" {
             let home = if account.name.contains("kuberay") {
                 "kuberay-system, which is built in"
@@ -55,16 +55,16 @@ pub fn draft(inventory: &Inventory, built_in: &Policy) -> Text {
             let risk = "It is left out, because whoever can create a pod in namespace default can use this account.";
             let advice =
                 format!("Install it in {home}. Or list it under controllers, if only admins can write in default.");
-            text.comment(0, &format!("{user}: {evidence} {risk} {advice}"));
+            text.comment(&format!("{user}: {evidence} {risk} {advice}"));
         } else {
-            text.guess(0, &evidence, &format!("- {}", scalar(&user)));
+            text.guess_item(&evidence, &user);
         }
     }
     text
 }
 
 /// The custom API groups whose status a role may write, if it may create pods too.
-fn operated_groups(rules: &[PolicyRule]) -> Option<BTreeSet<String>> {
+fn operated_groups(rules: &[PolicyRule]) -> BTreeSet<String> {
     let has = |list: &[String], wanted: &str| list.iter().any(|item| item == wanted || item == "*");
     let groups = |rule: &PolicyRule| rule.api_groups.clone().unwrap_or_default();
     let resources = |rule: &PolicyRule| rule.resources.clone().unwrap_or_default();
@@ -75,6 +75,6 @@ fn operated_groups(rules: &[PolicyRule]) -> Option<BTreeSet<String>> {
         writes && resources(rule).iter().any(|resource| resource == "*" || resource.ends_with("/status"))
     };
     let is_custom = |group: &String| group.contains('.') && !group.ends_with(".k8s.io");
-    let operated: BTreeSet<String> = rules.iter().filter(writes_status).flat_map(groups).filter(is_custom).collect();
-    (rules.iter().any(makes_pods) && !operated.is_empty()).then_some(operated)
+    let may_make_pods = rules.iter().any(makes_pods);
+    rules.iter().filter(|_| may_make_pods).filter(writes_status).flat_map(groups).filter(is_custom).collect()
 }

@@ -38,17 +38,15 @@ pub fn rules(cluster: &Cluster, built_in: &Policy) -> Text {
     let evidence = |each: &str| format!("{PERCENT_FOR_GPU_PODS}% of the least that a node has for each {each}.");
     for (slice, share) in least {
         match slice {
-            None => settings.guess(0, &evidence("GPU"), &format!("perGpu: {}", share.as_yaml())),
-            Some(name) => slices.guess(0, &evidence("slice"), &format!("{}: {}", scalar(name), share.as_yaml())),
+            None => settings.guess(&evidence("GPU"), &format!("perGpu: {}", share.as_yaml())),
+            Some(name) => slices.guess(&evidence("slice"), &format!("{}: {}", scalar(name), share.as_yaml())),
         }
     }
-    settings.nest("perResource", slices);
+    settings.append(slices.under("perResource"));
     if !settings.is_empty() {
-        settings.comment(0, "For containers without a GPU too, add base: {cpu: 1, memory: 2Gi}");
+        settings.comment("For containers without a GPU too, add base: {cpu: 1, memory: 2Gi}");
     }
-    let mut text = Text::default();
-    text.nest("resource-defaults", settings);
-    text
+    settings.under("resource-defaults")
 }
 
 impl Share {

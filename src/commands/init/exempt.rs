@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::inventory::{Inventory, Program};
 use super::software::{self, Role};
-use super::text::{Text, scalar};
+use super::text::Text;
 use crate::commands::UNGUARDED_NAMESPACES;
 use crate::policy::Policy;
 
@@ -61,11 +61,11 @@ pub fn draft(inventory: &Inventory, built_in: &Policy) -> Text {
         if has_users {
             let advice =
                 "is not exempt, because users work there. Move this to a namespace of its own, and exempt that.";
-            list.comment(0, &format!("{evidence} Namespace {namespace} {advice}"));
+            list.comment(&format!("{evidence} Namespace {namespace} {advice}"));
             continue;
         }
         let advice = if *is_needed_to_start { " Exclude the namespace from the webhooks too." } else { "" };
-        list.guess(0, &format!("{evidence}{advice}"), &format!("- {}", scalar(namespace)));
+        list.guess_item(&format!("{evidence}{advice}"), namespace);
     }
     let mut without_limits = BTreeMap::new();
     for (software, program) in software::installed(inventory).filter(|(_, program)| program.lacks_limits) {
@@ -76,11 +76,9 @@ pub fn draft(inventory: &Inventory, built_in: &Policy) -> Text {
     for ((_, name), program) in without_limits {
         let advice = "Set limits where you install it, or exempt its namespace if no user's pod runs there.";
         let problem = "has no limits, so it would be denied, or be capped by resource-defaults.";
-        list.comment(0, &format!("{} ({name}) {problem} {advice}", program.title()));
+        list.comment(&format!("{} ({name}) {problem} {advice}", program.title()));
     }
-    let mut text = Text::default();
-    text.nest("namespaces", list);
-    text
+    list.under("namespaces")
 }
 
 fn part_of_node(program: &Program) -> Option<&'static str> {

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::text::{Text, scalar};
+use super::text::Text;
 use crate::cluster::Cluster;
+use crate::commands::shared::was_allowed;
 use crate::model::names::is_extended_resource;
 use crate::model::wording::counted;
 use crate::model::{NVIDIA, Quantity, VENDORS, Vendor};
@@ -31,16 +32,14 @@ pub fn device_classes(api: &Api) -> anyhow::Result<Vec<String>> {
         let class: Value = serde_json::from_str(json).unwrap_or_default();
         names.extend(class["metadata"]["name"].as_str().map(str::to_owned));
     });
-    match listed {
-        Err(error) if error.code() != Some(403) => Err(anyhow::Error::from(error).context("cannot list deviceclasses")),
-        _ => Ok(names),
-    }
+    was_allowed(listed, "deviceclasses")?;
+    Ok(names)
 }
 
 pub fn draft(cluster: &Cluster, device_classes: &[String], built_in: &Policy) -> Text {
+    let offers = || cluster.nodes.iter().flat_map(|(_, node)| &node.offers);
     let mut offered: BTreeMap<&str, (usize, Quantity)> = BTreeMap::new();
-    for offer in cluster.nodes.iter().flat_map(|(_, node)| &node.offers).filter(|it| is_extended_resource(&it.resource))
-    {
+    for offer in offers().filter(|it| is_extended_resource(&it.resource)) {
         let (nodes, most) = offered.entry(&offer.resource).or_default();
         (*nodes, *most) = (*nodes + 1, offer.amount.max(*most));
     }
@@ -49,10 +48,8 @@ pub fn draft(cluster: &Cluster, device_classes: &[String], built_in: &Policy) ->
     for (resource, (nodes, most)) in offered {
         let seen = format!("{resource}: up to {} a node, on {}", most.as_decimal(), counted(nodes, "node"));
         match (built_in.gpus.is_gpu(resource), most < MAX_GPUS) {
-            (true, true) => resources.comment(0, &format!("  {seen}")),
-            (true, false) => {
-                ignored.guess(0, &format!("{seen}, so it counts something else."), &format!("- {}", scalar(resource)))
-            }
+            (true, true) => resources.comment(&format!("  {seen}")),
+            (true, false) => ignored.guess_item(&format!("{seen}, so it counts something else."), resource),
             (false, true) if is_other_gpu(resource) => {
                 others.insert(resource, format!("{seen}. Without this entry, no rule counts these GPUs."));
             }
@@ -62,21 +59,19 @@ pub fn draft(cluster: &Cluster, device_classes: &[String], built_in: &Policy) ->
     }
     // The list replaces the built-in one, and all vendors in it then take part. So it is written only if it is needed.
     if !others.is_empty() {
-        let offered = cluster.nodes.iter().flat_map(|(_, node)| &node.offers);
-        let entries = offered.filter_map(|offer| Some(Vendor::entry_for(&offer.resource)?.1));
+        let entries = offers().filter_map(|offer| Some(Vendor::entry_for(&offer.resource)?.1));
         for entry in BTreeSet::from_iter(entries.chain(NVIDIA.policy_entries.iter().copied())) {
-            resources.line(0, &format!("- {}", scalar(entry)));
+            resources.item(entry);
         }
     }
-    others.iter().for_each(|(entry, evidence)| resources.guess(0, evidence, &format!("- {}", scalar(entry))));
+    others.iter().for_each(|(entry, evidence)| resources.guess_item(evidence, entry));
     let classes = other_device_classes(device_classes);
     if !has_any && classes.is_empty() {
-        resources.comment(0, "No node offers a GPU now. Describe those that an autoscaler can add under nodePools.");
+        resources.comment("No node offers a GPU now. Describe those that an autoscaler can add under nodePools.");
     }
-    let mut text = Text::default();
-    text.nest("resources", resources);
-    text.nest("ignore", ignored);
-    text.nest("deviceClasses", classes);
+    let mut text = resources.under("resources");
+    text.append(ignored.under("ignore"));
+    text.append(classes.under("deviceClasses"));
     text
 }
 
@@ -86,11 +81,11 @@ fn other_device_classes(all: &[String]) -> Text {
     for (class, vendor) in
         all.iter().map(|class| (class, Vendor::of_device_class(class))).filter(|(_, it)| **it != NVIDIA)
     {
-        text.guess(0, &format!("a DRA device class of {}'s driver.", vendor.name), &format!("- {}", scalar(class)));
+        text.guess_item(&format!("a DRA device class of {}'s driver.", vendor.name), class);
     }
     if !text.is_empty() {
         let kept = all.iter().filter(|class| NVIDIA.device_classes.contains(&class.as_str()));
-        kept.for_each(|class| text.line(0, &format!("- {}", scalar(class))));
+        kept.for_each(|class| text.item(class));
     }
     text
 }

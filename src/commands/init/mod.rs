@@ -1,6 +1,5 @@
 //! `gpuvet init`: a first policy, guessed from what a cluster holds.
 
-mod args;
 mod autoscaler;
 mod controllers;
 mod defaults;
@@ -13,10 +12,12 @@ mod storage;
 mod taints;
 mod text;
 
+use std::process::ExitCode;
+
 use anyhow::{Context, ensure};
+use clap::Args;
 
-pub use args::Init;
-
+use super::{ClusterArgs, terminal};
 use crate::cluster::Kind;
 use crate::model::wording::counted;
 use crate::policy::Policy;
@@ -24,50 +25,56 @@ use crate::sources::state::{Api, Scope, State};
 use inventory::Inventory;
 use text::Text;
 
-pub fn draft_policy(api: &Api) -> anyhow::Result<String> {
+/// Print a commented policy for the cluster, to start a trial with
+#[derive(Args)]
+pub struct Init {
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+impl Init {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        terminal::print(&draft_policy(&self.cluster.api()?)?)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn draft_policy(api: &Api) -> anyhow::Result<String> {
+    let kinds = [Kind::Node, Kind::Volume, Kind::StorageClass, Kind::AutoscalerStatus];
     let mut classes = Vec::new();
-    let state = State::read(
-        api,
-        &[Kind::Node, Kind::Volume, Kind::StorageClass, Kind::AutoscalerStatus],
-        &Scope::Everywhere,
-        |kind, json| {
-            classes.extend((kind == Kind::StorageClass).then(|| serde_json::from_str(json).ok()).flatten());
-        },
-    )?;
+    let state = State::read(api, &kinds, &Scope::Everywhere, |kind, json| {
+        classes.extend((kind == Kind::StorageClass).then(|| serde_json::from_str(json).ok()).flatten());
+    })?;
     ensure!(state.cluster.nodes.is_complete(), "cannot write a policy without the nodes{}", state.reasons());
     let (cluster, built_in) = (&state.cluster, Policy::default());
     let inventory = Inventory::read(api, &built_in)?;
 
     let mut text = Text::default();
-    text.comment(
-        0,
-        &format!("Written by gpuvet init for a cluster of {}.", counted(cluster.count(Kind::Node), "node")),
-    );
-    text.comment(0, "Check each GUESS. Then see what the policy would deny or change: gpuvet audit --policy THIS-FILE");
-    state.notes.iter().for_each(|note| text.comment(0, note));
+    text.comment(&format!("Written by gpuvet init for a cluster of {}.", counted(cluster.count(Kind::Node), "node")));
+    text.comment("Check each GUESS. Then see what the policy would deny or change: gpuvet audit --policy THIS-FILE");
+    state.notes.iter().for_each(|note| text.comment(note));
     if !inventory.forbidden.is_empty() {
         let resources = inventory.forbidden.join(", ");
-        text.comment(
-            0,
-            &format!("You may not list all {resources}, so controllers and exempt namespaces may be missing."),
-        );
+        text.comment(&format!(
+            "You may not list all {resources}, so controllers and exempt namespaces may be missing."
+        ));
     }
-    text.line(0, "apiVersion: gpuvet.io/v1\nkind: Policy\n");
-    text.comment(0, "A trial: findings are only logged and counted. Raise this to warn, then to enforce.");
-    text.line(0, "maxMode: audit");
+    text.line("apiVersion: gpuvet.io/v1\nkind: Policy\n");
+    text.comment("A trial: findings are only logged and counted. Raise this to warn, then to enforce.");
+    text.line("maxMode: audit");
     text.section("exempt", exempt::draft(&inventory, &built_in));
     text.section("controllers", controllers::draft(&inventory, &built_in));
     text.section("gpus", gpus::draft(cluster, &gpus::device_classes(api)?, &built_in));
     text.section("nodePools", autoscaler::node_pools(cluster));
     let adds_tolerations = probe::adds_tolerations(api);
-    let (mut rules, mut schedulable) = (Text::default(), probe::setting(adds_tolerations));
+    let mut schedulable = probe::setting(adds_tolerations);
     schedulable.append(autoscaler::autoprovisioning(cluster));
-    rules.nest("schedulable", schedulable);
+    let mut rules = schedulable.under("schedulable");
     rules.append(taints::rules(cluster, &built_in, adds_tolerations == Some(true)));
     rules.append(defaults::rules(cluster, &built_in));
     rules.append(storage::rules(&classes, cluster));
-    rules.comment(0, "Tells a person who applies GPU work that it has to wait, and what would start now.");
-    rules.line(0, "gpu-availability: {mode: warn}");
+    rules.comment("Tells a person who applies GPU work that it has to wait, and what would start now.");
+    rules.line("gpu-availability: {mode: warn}");
     text.section("rules", rules);
 
     let text = text.finish();

@@ -31,15 +31,12 @@ pub fn setting(adds_tolerations: Option<bool>) -> Text {
     match adds_tolerations {
         Some(adds) => {
             let verb = if adds { "adds" } else { "does not add" };
-            settings.comment(
-                0,
-                &format!("A dry run showed that the API server {verb} a toleration for each requested device."),
-            );
-            settings.line(0, &format!("extendedResourceToleration: {adds}"));
+            settings.comment(&format!(
+                "A dry run showed that the API server {verb} a toleration for each requested device."
+            ));
+            settings.line(&format!("extendedResourceToleration: {adds}"));
         }
-        None => {
-            settings.comment(0, "A dry run of a pod failed, so schedulable.extendedResourceToleration is not known.")
-        }
+        None => settings.comment("A dry run of a pod failed, so schedulable.extendedResourceToleration is not known."),
     }
     settings
 }

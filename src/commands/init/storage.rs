@@ -28,12 +28,9 @@ pub fn rules(classes: &[Value], cluster: &Cluster) -> Text {
             continue;
         };
         let setting = format!("{}: {{accessModes: [ReadWriteOnce, ReadWriteOncePod]}}", scalar(name));
-        local.guess(0, &format!("{evidence}, so nodes cannot share one."), &setting);
+        local.guess(&format!("{evidence}, so nodes cannot share one."), &setting);
     }
-    let (mut settings, mut text) = (Text::default(), Text::default());
-    settings.nest("classes", local);
-    text.nest("pvc-binding", settings);
-    text
+    local.under("classes").under("pvc-binding")
 }
 
 fn is_on_one_node(volume: &Volume) -> bool {

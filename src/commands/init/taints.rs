@@ -34,24 +34,22 @@ pub fn rules(cluster: &Cluster, built_in: &Policy, adds_tolerations: bool) -> Te
         |node: &Node, least| node.offers.iter().any(|offer| is_gpu(&offer.resource) && offer.amount >= least);
     let is_large = |node: &Node| has_gpus(node, LARGE);
 
-    let mut text = Text::default();
     let is_gpu_or_slice = |resource: &str| built_in.gpus.is_gpu(resource) || is_other_gpu(resource);
-    text.nest("gpu-toleration", gpu_toleration(&mut carriers, cluster, is_gpu_or_slice, adds_tolerations));
+    let mut text = gpu_toleration(&mut carriers, cluster, is_gpu_or_slice, adds_tolerations).under("gpu-toleration");
     let arm64 = take(&mut carriers, is_arm64, &ARM_WORDS, !nodes().all(is_arm64), is_gpu);
-    let arm64 = tolerations(arm64, "only arm64 nodes have this taint");
-    text.nest("arm64-toleration", arm64);
+    text.append(tolerations(arm64, "only arm64 nodes have this taint").under("arm64-toleration"));
     let has_small = nodes().any(|node| has_gpus(node, Quantity::ONE) && !is_large(node));
     let large = take(&mut carriers, is_large, &LARGE_WORDS, has_small, is_gpu);
     let mut settings = Text::default();
     if !large.is_empty() {
-        settings.guess(0, "pods with this many GPUs may use the large nodes.", &format!("minGpus: {LARGE}"));
+        settings.guess("pods with this many GPUs may use the large nodes.", &format!("minGpus: {LARGE}"));
     }
     settings.append(tolerations(large, &format!("only nodes with {LARGE} or more GPUs have this taint")));
-    text.nest("large-job-toleration", settings);
+    text.append(settings.under("large-job-toleration"));
     if !carriers.is_empty() {
         let taints: Vec<String> = carriers.keys().map(ToString::to_string).collect();
-        text.comment(0, &format!("No rule tolerates these taints: {}.", taints.join(", ")));
-        text.comment(0, "To keep pods from tolerating them by hand: gpuvet explain reserved-taints");
+        text.comment(&format!("No rule tolerates these taints: {}.", taints.join(", ")));
+        text.comment("To keep pods from tolerating them by hand: gpuvet explain reserved-taints");
     }
     text
 }
@@ -89,11 +87,10 @@ fn gpu_toleration(
     }
     let taints = listed(named.keys().chain(general.keys()), "and");
     text.guess(
-        0,
         &format!("GPU nodes are tainted {taints}, and nothing lets every GPU pod tolerate that."),
         "mode: enforce",
     );
-    text.comment(0, "To keep other pods off those nodes, list the keys under reserved-taints.");
+    text.comment("To keep other pods off those nodes, list the keys under reserved-taints.");
     // A list replaces the rule's own tolerations.
     if !general.is_empty() {
         general.extend(named);
@@ -130,11 +127,9 @@ fn tolerations(taints: Carriers, evidence: &str) -> Text {
     for (taint, nodes) in taints {
         let value = if taint.value.is_empty() { String::new() } else { format!(", value: {}", scalar(&taint.value)) };
         let item = format!("- {{key: {}{value}, effect: {}}}", scalar(&taint.key), taint.effect.name());
-        list.guess(0, &format!("{evidence} ({}).", listed(nodes.iter().map(|node| &node.name), "and")), &item);
+        list.guess(&format!("{evidence} ({}).", listed(nodes.iter().map(|node| &node.name), "and")), &item);
     }
-    let mut text = Text::default();
-    text.nest("tolerations", list);
-    text
+    list.under("tolerations")
 }
 
 #[cfg(test)]

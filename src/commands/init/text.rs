@@ -10,24 +10,32 @@ pub struct Text {
 }
 
 impl Text {
-    pub fn line(&mut self, depth: usize, yaml: &str) {
-        self.lines.push(format!("{}{yaml}", "  ".repeat(depth)));
+    pub fn line(&mut self, yaml: &str) {
+        self.lines.push(yaml.to_owned());
     }
 
-    pub fn comment(&mut self, depth: usize, words: &str) {
+    pub fn item(&mut self, name: &str) {
+        self.lines.push(format!("- {}", scalar(name)));
+    }
+
+    pub fn comment(&mut self, words: &str) {
         let mut line = "#".to_owned();
         for word in one_line(words.to_owned()).split(' ') {
             if line.len() > 1 && line.len() + word.len() >= WIDTH {
-                self.line(depth, &std::mem::replace(&mut line, "#".to_owned()));
+                self.lines.push(std::mem::replace(&mut line, "#".to_owned()));
             }
             line = line + " " + word;
         }
-        self.line(depth, &line);
+        self.lines.push(line);
     }
 
-    pub fn guess(&mut self, depth: usize, evidence: &str, yaml: &str) {
-        self.comment(depth, &format!("GUESS: {evidence}"));
-        self.line(depth, yaml);
+    pub fn guess(&mut self, evidence: &str, yaml: &str) {
+        self.comment(&format!("GUESS: {evidence}"));
+        self.line(yaml);
+    }
+
+    pub fn guess_item(&mut self, evidence: &str, name: &str) {
+        self.guess(evidence, &format!("- {}", scalar(name)));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -38,20 +46,20 @@ impl Text {
         self.lines.extend(more.lines);
     }
 
-    /// Puts `inner` under `key`. Comments alone get no key, which would be null.
-    pub fn nest(&mut self, key: &str, inner: Self) {
-        let has_yaml = inner.lines.iter().any(|line| !line.trim_start().starts_with('#'));
-        if has_yaml {
-            self.line(0, &format!("{key}:"));
+    /// Comments alone get no key, which would be null.
+    pub fn under(self, key: &str) -> Self {
+        if self.lines.iter().all(|line| line.trim_start().starts_with('#')) {
+            return self;
         }
-        inner.lines.iter().for_each(|line| self.line(has_yaml.into(), line));
+        let indented = self.lines.iter().map(|line| format!("  {line}"));
+        Self { lines: [format!("{key}:")].into_iter().chain(indented).collect() }
     }
 
-    /// As [`nest`](Self::nest), after an empty line.
+    /// Puts `inner` under `key`, after an empty line.
     pub fn section(&mut self, key: &str, inner: Self) {
-        if !inner.lines.is_empty() {
-            self.lines.push(String::new());
-            self.nest(key, inner);
+        if !inner.is_empty() {
+            self.line("");
+            self.append(inner.under(key));
         }
     }
 
@@ -79,7 +87,7 @@ mod tests {
     fn names_and_comments_cannot_change_the_document() {
         for name in ["a.b/c", "system:x", "no", "null", "0644", "", "a: b", "x\nmaxMode: off", "*"] {
             let mut text = Text::default();
-            text.guess(0, name, &format!("key: [{}]", scalar(name)));
+            text.guess(name, &format!("key: [{}]", scalar(name)));
             let value = load(&text.finish(), Dialect::Kubectl).unwrap().remove(0).value;
             assert_eq!(value, serde_json::json!({"key": [name]}));
         }
