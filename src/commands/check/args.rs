@@ -86,7 +86,12 @@ impl Check {
         let api = self.live.then(|| self.cluster.api()).transpose()?;
         let install = self.policy.install(api.as_ref())?;
         let namespace = self.namespace.as_deref().or(api.as_ref().map(Api::namespace)).unwrap_or("default");
-        let options = Options { policy: &install.policy.clone(), namespace, skips_foreign: self.skip_non_manifests };
+        let options = Options {
+            policy: install.policy.clone(),
+            namespace: namespace.to_owned(),
+            skips_foreign: self.skip_non_manifests,
+            wants_diff: self.diff,
+        };
         let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
         let mut batch = pool.install(|| Batch::read(&self.paths, &options));
@@ -98,12 +103,12 @@ impl Check {
         if let Some(api) = api.as_ref().filter(|_| self.pods) {
             state.read_pods(api)?;
         }
-        batch.report.notes.extend(policy::notes_on_overrides(options.policy, &batch.policies, &state, api.as_ref())?);
+        batch.report.notes.extend(policy::notes_on_overrides(&options.policy, &batch.policies, &state, api.as_ref())?);
         let named = self.user.map(|user| Requester::named(&user, self.groups));
         let requester = named
             .or_else(|| api.as_ref()?.caller().map(|(user, groups)| Requester::named(&user, groups)))
             .unwrap_or_default();
-        let mut run = Run::new(batch, &options, (install, state), requester, self.diff);
+        let mut run = Run::new(batch, options, install, state, requester);
         pool.install(|| match self.output {
             Format::Human => Ok(human::print(&mut run)?),
             Format::Json => terminal::print_json(&Json((&mut run).into())),

@@ -27,12 +27,13 @@ use crate::yaml::{self, AliasBudget, Section};
 /// Of the text whose parsed objects are kept for the second pass. They take up to fifty times as much memory.
 const MAX_KEPT_BYTES: usize = 2 << 20;
 
-pub struct Options<'a> {
-    pub policy: &'a Policy,
+pub struct Options {
+    pub policy: Arc<Policy>,
     /// For objects that name none.
-    pub namespace: &'a str,
+    pub namespace: String,
     /// Whether a named file may hold something other than Kubernetes objects, as one in a folder may.
     pub skips_foreign: bool,
+    pub wants_diff: bool,
 }
 
 #[derive(Default)]
@@ -52,6 +53,7 @@ pub struct Batch {
 pub struct File {
     pub name: String,
     pub source: Source,
+    skips_foreign: bool,
     /// One for each pass.
     aliases: [AliasBudget; 2],
 }
@@ -64,10 +66,10 @@ pub struct Piece {
     kept: Option<Vec<ManifestObject>>,
 }
 
-impl Options<'_> {
+impl Options {
     /// Empty for an object of the whole cluster.
     pub fn namespace_of<'o>(&'o self, object: &'o ManifestObject) -> &'o str {
-        if object.is(Kind::Reservation) { "" } else { object.metadata("namespace").unwrap_or(self.namespace) }
+        if object.is(Kind::Reservation) { "" } else { object.metadata("namespace").unwrap_or(&self.namespace) }
     }
 
     /// Whether the API server would send it to the webhook.
@@ -123,9 +125,8 @@ impl Batch {
         // A `helm template` that failed leaves an empty pipe, which must not pass.
         if batch.object_count == 0 && batch.report.errors.is_empty() && !options.skips_foreign {
             for path in paths {
-                batch
-                    .report
-                    .add(&name_of(path), [Located::unreadable_text("there is no Kubernetes object in it", None)]);
+                let error = Located::unreadable_text("there is no Kubernetes object in it", None);
+                batch.report.add(&name_of(path), [error]);
             }
         } else if batch.foreign_count > 0 {
             let count = counted(batch.foreign_count, "document");
@@ -142,14 +143,14 @@ impl Batch {
     fn of_file(input: Input, options: &Options, kept_bytes: &AtomicUsize) -> Self {
         let (name, skips_foreign) = (name_of(&input.path), input.is_found || options.skips_foreign);
         let file = match open(input) {
-            Ok(source) => Arc::new(File { name, source, aliases: Default::default() }),
+            Ok(source) => Arc::new(File { name, source, skips_foreign, aliases: Default::default() }),
             Err(error) => {
                 let mut batch = Self::default();
                 batch.report.add(&name, [*error]);
                 return batch;
             }
         };
-        let read = |section| Self::of_section(&file, section, &Options { skips_foreign, ..*options }, kept_bytes);
+        let read = |section| Self::of_section(&file, section, options, kept_bytes);
         let mut batch =
             yaml::sections(&file.source.text).into_par_iter().map(read).reduce(Self::default, Self::followed_by);
         if std::mem::take(&mut batch.has_policy) {
@@ -163,13 +164,11 @@ impl Batch {
         let mut kept = (kept_bytes.load(Ordering::Relaxed) + section.size() <= MAX_KEPT_BYTES).then(Vec::new);
         manifest::entries(&file.source, &section, &file.aliases[0], |entry| match entry {
             Entry::Object(object) => {
-                if let Some((kept, object)) =
-                    batch.take(*object, file, options).and_then(|it| Some((kept.as_mut()?, it)))
-                {
+                if let (Some(object), Some(kept)) = (batch.take(*object, file, options), &mut kept) {
                     kept.push(object);
                 }
             }
-            Entry::Foreign(_) if options.skips_foreign => batch.foreign_count += 1,
+            Entry::Foreign(_) if file.skips_foreign => batch.foreign_count += 1,
             Entry::Foreign(error) | Entry::Broken(error) => batch.report.add(&file.name, [*error]),
         });
         if !batch.namespaces.is_empty() {
@@ -191,7 +190,7 @@ impl Batch {
         }
         if let Some((kind, key, fact)) = options.inspect(&mut object, &file.source) {
             let name = object.metadata("name").map(|_| object.excerpt(&Path::of("metadata.name"), &file.source));
-            self.definitions.push(Definition { kind, key, fact, file: file.name.as_str().into(), name });
+            self.definitions.push(Definition { kind, key, fact, file: file.name.clone(), name });
         }
         if !options.can_judge(&object) {
             object.findings.sort_by_key(Located::line);

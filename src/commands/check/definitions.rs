@@ -1,7 +1,6 @@
 //! The facts that the inputs define, such as queues and volumes.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use super::manifest::{DEFINED_TWICE, Excerpt, Located};
 use super::report::Report;
@@ -14,7 +13,7 @@ pub struct Definition {
     pub kind: Kind,
     pub key: Key,
     pub fact: Fact,
-    pub file: Arc<str>,
+    pub file: String,
     /// Where its name is. `None` if it has only a `generateName`, and so replaces nothing.
     pub name: Option<Excerpt>,
 }
@@ -22,9 +21,8 @@ pub struct Definition {
 /// Warns of each definition that replaces a different one.
 pub fn report_conflicts(definitions: &[Definition], report: &mut Report) {
     let mut latest = HashMap::new();
-    for (definition, name) in definitions.iter().filter_map(|definition| Some((definition, definition.name.as_ref()?)))
-    {
-        let Definition { kind, key, fact, file, .. } = definition;
+    for definition in definitions {
+        let Definition { kind, key, fact, file, name: Some(name) } = definition else { continue };
         if let Some((earlier, line)) = latest.insert((kind, key), (definition, name.line))
             && earlier.fact != *fact
         {

@@ -89,13 +89,10 @@ fn diff(result: &Judged, title: &str, hunks: &str) -> String {
 
 fn summary(report: &Report) -> String {
     let Report { admitted, denied, valid_policies, warning_count: warnings, .. } = *report;
+    let policies = if valid_policies == 1 { "policy" } else { "policies" };
     let parts = [
         (admitted, GREEN, format!("{admitted} admitted")),
-        (
-            valid_policies,
-            GREEN,
-            format!("{valid_policies} valid polic{}", if valid_policies == 1 { "y" } else { "ies" }),
-        ),
+        (valid_policies, GREEN, format!("{valid_policies} valid {policies}")),
         (denied, RED, format!("{denied} denied")),
         (warnings, YELLOW, counted(warnings, "warning")),
         (report.errors.len(), RED, counted(report.errors.len(), "error")),

@@ -6,11 +6,11 @@ use serde::ser::{Serialize, SerializeMap, SerializeSeq, Serializer};
 
 use super::run::Run;
 
-pub struct Json<'r, 'a>(pub RefCell<&'r mut Run<'a>>);
+pub struct Json<'r>(pub RefCell<&'r mut Run>);
 
-struct Results<'j, 'r, 'a>(&'j Json<'r, 'a>);
+struct Results<'j, 'r>(&'j Json<'r>);
 
-impl Serialize for Json<'_, '_> {
+impl Serialize for Json<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("results", &Results(self))?;
@@ -22,7 +22,7 @@ impl Serialize for Json<'_, '_> {
     }
 }
 
-impl Serialize for Results<'_, '_, '_> {
+impl Serialize for Results<'_, '_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(None)?;
         self.0.0.borrow_mut().results(|result| result, |result| list.serialize_element(&result))?;

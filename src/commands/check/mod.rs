@@ -35,12 +35,14 @@ use crate::sources::state::State;
 pub fn judge_path(
     path: &Path,
     namespace: &str,
-    (install, state): (Install, State),
+    install: Install,
+    state: State,
     requester: Requester,
 ) -> (Vec<Judged>, report::Report) {
-    let options = batch::Options { policy: &install.policy.clone(), namespace, skips_foreign: false };
+    let (policy, namespace) = (install.policy.clone(), namespace.to_owned());
+    let options = batch::Options { policy, namespace, skips_foreign: false, wants_diff: false };
     let batch = batch::Batch::read(&[path.to_owned()], &options);
-    let (mut run, mut results) = (run::Run::new(batch, &options, (install, state), requester, false), Vec::new());
+    let (mut run, mut results) = (run::Run::new(batch, options, install, state, requester), Vec::new());
     let keep = |result| -> Result<(), Infallible> {
         results.push(result);
         Ok(())

@@ -16,40 +16,32 @@ use crate::sources::state::State;
 /// Of the text whose results are in memory at one time.
 const CHUNK_BYTES: usize = 1 << 20;
 
-pub struct Run<'a> {
-    judge: Judge<'a>,
+pub struct Run {
+    judge: Judge,
     pieces: Vec<Piece>,
-    has_state: bool,
     /// It is complete after [`Run::results`].
     pub report: Report,
 }
 
-struct Judge<'a> {
-    options: &'a Options<'a>,
+struct Judge {
+    options: Options,
     preview: Preview,
     /// The cluster without the objects of the files.
     stored: Cluster,
     requester: Requester,
-    wants_diff: bool,
 }
 
-impl<'a> Run<'a> {
+impl Run {
     /// The volumes, claims, classes and so on among the files count as if they had been applied first.
-    pub fn new(
-        batch: Batch,
-        options: &'a Options,
-        (install, mut state): (Install, State),
-        requester: Requester,
-        wants_diff: bool,
-    ) -> Self {
-        let (stored, has_state) = (state.cluster.clone(), !state.coverage.is_empty());
+    pub fn new(batch: Batch, options: Options, install: Install, mut state: State, requester: Requester) -> Self {
+        let stored = state.cluster.clone();
         for Definition { kind, key, fact, .. } in batch.definitions {
             if !(kind.api().is_changed_by_controllers && stored.contains(kind, &key)) {
                 state.cluster.put(key, fact);
             }
         }
-        let judge = Judge { options, preview: install.preview(state), stored, requester, wants_diff };
-        Self { judge, pieces: batch.pieces, has_state, report: batch.report }
+        let judge = Judge { options, preview: install.preview(state), stored, requester };
+        Self { judge, pieces: batch.pieces, report: batch.report }
     }
 
     pub fn help_url(&self) -> Option<&String> {
@@ -92,17 +84,17 @@ impl<'a> Run<'a> {
         }
         let Report { notes, gaps, .. } = &mut self.report;
         notes.extend(judge.preview.notes.iter().cloned().chain(gaps.notes()));
-        if gaps.lack_state() && !self.has_state {
+        if gaps.lack_state() && judge.preview.coverage.is_empty() {
             notes.push("Add --live or --cluster-state FILE to judge with the cluster's state.".to_owned());
         }
         Ok(())
     }
 }
 
-impl Judge<'_> {
+impl Judge {
     fn piece(&self, piece: Piece, mut each: impl FnMut(Judged)) -> Report {
         let (file, mut report) = (piece.file.clone(), Report::default());
-        piece.objects(self.options, |object| {
+        piece.objects(&self.options, |object| {
             let result = self.object(object, &file, &mut report);
             if result.findings.iter().any(Located::is_unreadable) {
                 return report.add(&file.name, result.findings);
@@ -126,6 +118,7 @@ impl Judge<'_> {
         let verdict = if exists { Verdict::default() } else { self.preview.judge(case, &mut report.gaps) };
         findings.extend(verdict.findings.into_iter().map(|finding| object.locate(finding, &file.source)));
         findings.sort_by_key(Located::line);
+        let wants_diff = self.options.wants_diff && !verdict.patch.is_empty();
         Judged {
             file: file.name.clone(),
             kind: kind.to_owned(),
@@ -135,7 +128,7 @@ impl Judge<'_> {
             findings,
             unjudged: verdict.unjudged.iter().map(|(rule, _)| *rule).collect(),
             applied: verdict.applied,
-            diff: (self.wants_diff && !verdict.patch.is_empty()).then(|| diff::hunks(&object.value, &verdict.patch)),
+            diff: wants_diff.then(|| diff::hunks(&object.value, &verdict.patch)),
         }
     }
 }

@@ -12,23 +12,23 @@ use crate::commands::explain::manual::manual_of;
 use crate::engine::Severity;
 
 #[derive(serde::Serialize)]
-pub struct Log<'r, 'a> {
+pub struct Log<'r> {
     #[serde(rename = "$schema")]
     schema: &'static str,
     version: &'static str,
-    runs: [SarifRun<'r, 'a>; 1],
+    runs: [SarifRun<'r>; 1],
 }
 
-struct SarifRun<'r, 'a>(RefCell<&'r mut Run<'a>>);
+struct SarifRun<'r>(RefCell<&'r mut Run>);
 
 /// They are written while the run goes on.
-struct Results<'s, 'r, 'a>(&'s SarifRun<'r, 'a>);
+struct Results<'s, 'r>(&'s SarifRun<'r>);
 
-pub fn log<'r, 'a>(run: &'r mut Run<'a>) -> Log<'r, 'a> {
+pub fn log(run: &mut Run) -> Log<'_> {
     Log { schema: "https://json.schemastore.org/sarif-2.1.0.json", version: "2.1.0", runs: [SarifRun(run.into())] }
 }
 
-impl Serialize for SarifRun<'_, '_> {
+impl Serialize for SarifRun<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("columnKind", "unicodeCodePoints")?;
@@ -46,7 +46,7 @@ impl Serialize for SarifRun<'_, '_> {
     }
 }
 
-impl Serialize for Results<'_, '_, '_> {
+impl Serialize for Results<'_, '_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (mut list, mut run) = (serializer.serialize_seq(None)?, self.0.0.borrow_mut());
         run.results(

@@ -24,7 +24,6 @@ use crate::rules::SettingError;
 use crate::sources::files::{MAX_MANIFEST_BYTES, name_of, read_bytes};
 use crate::sources::state::State;
 use file::Case;
-use outcome::Outcome;
 
 /// Test that a policy denies, warns about and changes what it should
 #[derive(Args)]
@@ -80,14 +79,13 @@ fn run_file(file: &FilePath, totals: &mut Totals) -> anyhow::Result<()> {
         let path = Path::of("cases").index(at);
         let place = format!("{}:{}", name_of(file), document.place.nearest(&path).name.line);
         match beside(file, &case.file).and_then(|manifest| judge(manifest, case, &install, &state)) {
-            Ok(outcome) => {
-                totals.notes.extend(outcome.notes.iter().map(|note| format!("{}: {note}", name_of(file))));
-                match outcome.differences_from(&case.expect) {
-                    None => totals.passed += 1,
-                    Some(text) => {
-                        let title = labelled("failed", RED, &[format!("{place}: {}", case.file.display())]);
-                        totals.failures.push(title + &text + "\n");
-                    }
+            Ok((differences, notes)) => {
+                totals.notes.extend(notes.iter().map(|note| format!("{}: {note}", name_of(file))));
+                if differences.is_empty() {
+                    totals.passed += 1;
+                } else {
+                    let title = labelled("failed", RED, &[format!("{place}: {}", case.file.display())]);
+                    totals.failures.push(title + &differences + "\n");
                 }
             }
             Err(error) => totals.errors.push(format!("{}: {}", name_of(file), at_field(path.key("file"), error))),
@@ -103,15 +101,16 @@ fn beside(test: &FilePath, named: &FilePath) -> anyhow::Result<PathBuf> {
     Ok(path)
 }
 
-fn judge(manifest: PathBuf, case: &Case, install: &Install, state: &State) -> anyhow::Result<Outcome> {
+/// How the outcome differs from what the case expects, and notes on what was unknown or assumed.
+fn judge(manifest: PathBuf, case: &Case, install: &Install, state: &State) -> anyhow::Result<(String, Vec<String>)> {
     let namespace = case.namespace.as_ref().map_or("default", |name| &name.0);
     let groups = case.groups.iter().map(|group| group.0.clone()).collect();
     let requester = case.user.as_ref().map(|user| Requester::named(&user.0, groups)).unwrap_or_default();
-    let (results, report) = check::judge_path(&manifest, namespace, (install.clone(), state.clone()), requester);
+    let (results, report) = check::judge_path(&manifest, namespace, install.clone(), state.clone(), requester);
     if let Some(error) = report.errors.first() {
         let line = error.located.line().map(|line| format!(":{line}")).unwrap_or_default();
         bail!("{}{line}: {}", error.file, error.located.finding.message());
     }
     ensure!(!results.is_empty(), "{} has no workload or volume claim to judge", name_of(&manifest));
-    Ok(Outcome::of(&results, report.gaps.notes()))
+    Ok((outcome::differences(&results, &case.expect), report.gaps.notes()))
 }

@@ -10,7 +10,7 @@ use crate::model::schema::{self, Expected, Fault, Faults};
 use crate::model::wording::{listed, nearest, quoted};
 use crate::model::{Path, Quantity, Step, WorkloadKind};
 
-/// Of one object. Diagnostic the line of each takes a scan of its map.
+/// Of one object. Finding the line of each takes a scan of its map.
 const MAX_MISTAKES: usize = 1000;
 
 /// Fields of Kubernetes 1.30 to 1.37 that k8s-openapi's types for 1.33 lack.

@@ -107,11 +107,8 @@ impl Opener<'_> {
             Value::Array(items) => items,
             Value::Null if value.as_object().is_some_and(|list| list.keys().all(is_list_field)) => Vec::new(),
             _ => {
-                return each(Entry::Broken(fault(Diagnostic::new(
-                    Path::of("items"),
-                    "a List has its objects in a list, items",
-                    "",
-                ))));
+                let problem = "a List has its objects in a list, items";
+                return each(Entry::Broken(fault(Diagnostic::new(Path::of("items"), problem, ""))));
             }
         };
         for (index, mut item) in items.into_iter().enumerate() {
@@ -169,9 +166,6 @@ fn lack_of_type(value: &Value) -> Diagnostic {
         let problem = format!("unknown field {}", quoted(typed));
         return Diagnostic::new(Path::default().key(typed.clone()), problem, format!("Write {meant:?}."));
     }
-    Diagnostic::new(
-        Path::default(),
-        format!("this is not a Kubernetes object: it has no {}", missing.join(" and no ")),
-        "",
-    )
+    let problem = format!("this is not a Kubernetes object: it has no {}", missing.join(" and no "));
+    Diagnostic::new(Path::default(), problem, "")
 }
