@@ -7,8 +7,10 @@ use anyhow::Context;
 use serde_json::Value;
 
 use crate::inspect::ExistenceCheck;
+use crate::model::items;
 use crate::model::names::{NAMESPACE_NAME_LABEL, is_object_name};
 use crate::policy::{Policy, Prometheus};
+use crate::sources::api::ApiError;
 use crate::sources::files::{MAX_MANIFEST_BYTES, name_of, read_bytes};
 use crate::sources::state::Api;
 use crate::yaml::{self, Dialect};
@@ -79,21 +81,26 @@ impl Install {
             }
             (None, Some(api)) => {
                 let namespace = registration.as_ref().and_then(namespace_of).unwrap_or(DEFAULT_NAMESPACE);
-                match installed_policy(api, namespace)? {
-                    Installed::Policy(text, name) => Some((text, name)),
-                    lack => {
-                        is_policy_hidden = matches!(lack, Installed::Forbidden);
-                        let reason = if is_policy_hidden {
-                            "You may not read the cluster's policy"
-                        } else {
-                            "The cluster has no policy"
-                        };
-                        notes.push(format!(
-                            "{reason} in {namespace}, so the built-in one is used. Name another with --policy."
-                        ));
-                        None
-                    }
+                let name = format!("the ConfigMap {namespace}/{POLICY_CONFIG_MAP}");
+                let map = api.get_as(&format!("/api/v1/namespaces/{namespace}/configmaps/{POLICY_CONFIG_MAP}"));
+                let refusal = map.as_ref().err().and_then(ApiError::code);
+                is_policy_hidden = refusal == Some(403);
+                let map = match refusal {
+                    Some(403 | 404) => Value::Null,
+                    _ => map.with_context(|| format!("cannot read {name}"))?,
+                };
+                let text = map["data"][POLICY_KEY].as_str();
+                if text.is_none() {
+                    let reason = if is_policy_hidden {
+                        "You may not read the cluster's policy"
+                    } else {
+                        "The cluster has no policy"
+                    };
+                    notes.push(format!(
+                        "{reason} in {namespace}, so the built-in one is used. Name another with --policy."
+                    ));
                 }
+                text.map(|text| (text.into(), name))
             }
             (None, None) => None,
         };
@@ -129,8 +136,12 @@ impl Install {
 
     /// Whether the two differ in no more than comments, layout and the order of keys.
     pub fn has_policy_of(&self, other: &Self) -> bool {
-        let tree = |text: &Vec<u8>| Some(yaml::load(&yaml::decode(text).ok()?, Dialect::Literal).ok()?.pop()?.value);
-        self.text.as_ref().map(tree) == other.text.as_ref().map(tree)
+        self.tree() == other.tree()
+    }
+
+    /// The policy as it is written. Its text is valid, so only the built-in one has none.
+    fn tree(&self) -> Option<Value> {
+        Some(yaml::load(&yaml::decode(self.text.as_ref()?).ok()?, Dialect::Literal).ok()?.pop()?.value)
     }
 
     /// For a report that is read apart from its command line.
@@ -141,9 +152,7 @@ impl Install {
 
     /// Takes `maxMode` away, to show what ending a trial would do.
     pub fn uncapped(mut self) -> anyhow::Result<Self> {
-        let Some(text) = &self.text else { return Ok(self) };
-        let mut policy =
-            yaml::load(&yaml::decode(text)?, Dialect::Literal)?.pop().context("the policy is empty")?.value;
+        let Some(mut policy) = self.tree() else { return Ok(self) };
         let cap = policy.as_object_mut().and_then(|policy| policy.remove("maxMode"));
         if cap.is_some_and(|cap| !cap.is_null() && cap != "enforce") {
             self.policy = Arc::new(Policy::parse(policy.to_string().as_bytes())?);
@@ -153,28 +162,9 @@ impl Install {
     }
 }
 
-enum Installed {
-    /// Its text, and its name in messages.
-    Policy(Vec<u8>, String),
-    Absent,
-    Forbidden,
-}
-
-fn installed_policy(api: &Api, namespace: &str) -> anyhow::Result<Installed> {
-    let name = format!("the ConfigMap {namespace}/{POLICY_CONFIG_MAP}");
-    match api.get_as::<Value>(&format!("/api/v1/namespaces/{namespace}/configmaps/{POLICY_CONFIG_MAP}")) {
-        Ok(map) => {
-            Ok(map["data"][POLICY_KEY].as_str().map_or(Installed::Absent, |text| Installed::Policy(text.into(), name)))
-        }
-        Err(error) if error.code() == Some(404) => Ok(Installed::Absent),
-        Err(error) if error.code() == Some(403) => Ok(Installed::Forbidden),
-        Err(error) => Err(error).context(format!("cannot read {name}")),
-    }
-}
-
 /// Where gpuvet is installed. Only an admin can write the registration, while anybody can name a ConfigMap.
 fn namespace_of(registration: &Value) -> Option<&str> {
-    let webhooks = || registration["webhooks"].as_array().into_iter().flatten();
+    let webhooks = || items(&registration["webhooks"]).iter();
     let guarded = webhooks().find_map(|it| it["namespaceSelector"]["matchLabels"][NAMESPACE_NAME_LABEL].as_str());
     let served = webhooks().find_map(|webhook| webhook["clientConfig"]["service"]["namespace"].as_str());
     served.or(guarded).filter(|name| is_object_name(name))
@@ -183,11 +173,10 @@ fn namespace_of(registration: &Value) -> Option<&str> {
 /// The names in the first webhook's selector, and a glob for each prefix in its condition.
 fn excluded_by(registration: &Value) -> Vec<String> {
     let webhook = &registration["webhooks"][0];
-    let expressions = webhook["namespaceSelector"]["matchExpressions"].as_array();
-    let by_name =
-        expressions.into_iter().flatten().filter(|it| it["key"] == NAMESPACE_NAME_LABEL && it["operator"] == "NotIn");
-    let names = by_name.filter_map(|expression| expression["values"].as_array()).flatten();
-    let prefixes = webhook["matchConditions"].as_array().into_iter().flatten().filter_map(|condition| {
+    let expressions = items(&webhook["namespaceSelector"]["matchExpressions"]);
+    let by_name = expressions.iter().filter(|it| it["key"] == NAMESPACE_NAME_LABEL && it["operator"] == "NotIn");
+    let names = by_name.flat_map(|expression| items(&expression["values"]));
+    let prefixes = items(&webhook["matchConditions"]).iter().filter_map(|condition| {
         condition["expression"].as_str()?.strip_prefix("!request.namespace.matches('^(")?.strip_suffix(")')")
     });
     let globs = prefixes.flat_map(|prefixes| prefixes.split('|')).map(|prefix| format!("{prefix}*"));

@@ -110,7 +110,7 @@ impl Reader<'_, '_> {
         for raw in raws {
             let (values, repeats) = (self.values, self.repeated.len());
             let item = self.child(Step::Index(list.len()), raw)?;
-            match self.items.take(&self.path, item, (&mut self.repeated, repeats)) {
+            match self.items.take(&self.path, item, &mut self.repeated, repeats) {
                 Some((value, place)) => {
                     children.push((Step::Index(list.len()), place));
                     list.push(value);

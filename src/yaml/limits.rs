@@ -18,10 +18,8 @@ pub struct AliasBudget(AtomicUsize);
 impl AliasBudget {
     pub(super) fn spend(&self, bytes: usize, line: usize) -> Result<(), YamlError> {
         if self.0.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_ALIAS_BYTES {
-            return Err(YamlError {
-                line,
-                problem: format!("aliases expand to more than {} MiB", MAX_ALIAS_BYTES >> 20),
-            });
+            let problem = format!("aliases expand to more than {} MiB", MAX_ALIAS_BYTES >> 20);
+            return Err(YamlError { line, problem });
         }
         Ok(())
     }

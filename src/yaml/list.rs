@@ -31,7 +31,8 @@ impl<'s> ListItems<'s> {
         &mut self,
         path: &[Step],
         (mut value, place): (Value, Place),
-        repeated: (&mut Vec<RepeatedKey>, usize),
+        repeated: &mut Vec<RepeatedKey>,
+        first_of_item: usize,
     ) -> Option<(Value, Place)> {
         let is_in_items = matches!(path, [Step::Key(key)] if key == "items");
         let Some(item) = value.as_object_mut().filter(|_| is_in_items) else { return Some((value, place)) };
@@ -42,9 +43,8 @@ impl<'s> ListItems<'s> {
         if !item.contains_key("apiVersion") || !item.contains_key("kind") {
             return Some((value, place));
         }
-        let (all, first_of_item) = repeated;
         let within = |key: RepeatedKey| RepeatedKey { path: key.path.steps().iter().skip(2).cloned().collect(), ..key };
-        let repeated_keys = all.drain(first_of_item..).map(within).collect();
+        let repeated_keys = repeated.drain(first_of_item..).map(within).collect();
         (self.each)(Ok(Document { value, place, repeated_keys }));
         None
     }

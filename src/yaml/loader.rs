@@ -179,10 +179,10 @@ impl<'t> Loader<'t, '_> {
             let (values, repeats) = (self.values, self.repeated.len());
             let (step, item) = self.child(Step::Index(items.len()), event, span)?;
             list.grow_by(&item);
-            let mut kept = Some((item.value, item.place));
-            if let Some(list_items) = &mut self.items {
-                kept = kept.and_then(|item| list_items.take(&self.path, item, (&mut self.repeated, repeats)));
-            }
+            let kept = match &mut self.items {
+                Some(list_items) => list_items.take(&self.path, (item.value, item.place), &mut self.repeated, repeats),
+                None => Some((item.value, item.place)),
+            };
             match kept {
                 Some((value, place)) => {
                     list.place.children.push((step, place));

@@ -15,7 +15,6 @@ use crate::cluster::Kind;
 use crate::commands::shared::{PolicyArgs, exit_code, namespace};
 use crate::commands::terminal;
 use crate::commands::{ClusterArgs, Install};
-use crate::inspect::Coverage;
 use crate::inspect::audit::{Stage, audit};
 use crate::rules::Mode;
 use crate::sources::state::{Api, Dump, Scope, State};
@@ -72,10 +71,7 @@ impl Audit {
             state.read_pods(api)?;
         }
         let source = ObjectSource { api: api.as_ref(), dumps: &dumps, scope: &scope };
-        let earlier = earlier.map(|earlier| {
-            let (cluster, coverage) = (state.cluster.clone(), Coverage(state.coverage.0.clone()));
-            earlier.preview(State { cluster, coverage, ..State::default() })
-        });
+        let earlier = earlier.map(|earlier| earlier.preview(State { notes: Vec::new(), ..state.clone() }));
         let preview = install.preview(state);
         let (mut found, mut gone) = (audit(&preview, &source, stage)?, None);
         found.notes.extend(source.lack());
@@ -84,12 +80,11 @@ impl Audit {
         let on_overrides = preview.policy().notes_on_overrides(&preview.world.cluster, workloads, preview.now);
         found.notes.extend(on_overrides);
         if let Some(earlier) = &earlier {
-            let before = audit(earlier, &source, stage)?;
+            let mut before = audit(earlier, &source, stage)?;
             (found, gone) = (found.without(&before, earlier), Some(before.without(&found, &preview)));
             found.notes.push("Only what differs from the policy of --against is shown and counted.".to_owned());
-            found
-                .errors
-                .extend(Vec::from_iter(before.errors.into_iter().filter(|error| !found.errors.contains(error))));
+            before.errors.retain(|error| !found.errors.contains(error));
+            found.errors.extend(before.errors);
         }
         match self.output {
             Format::Table => terminal::print(&output::human(&found, gone.as_ref()))?,

@@ -38,22 +38,20 @@ fn object(record: &Record, now: Timestamp) -> Value {
                 "properties": path.map(|path| json!({"path": path})),
             })
         };
-    let of_finding = |category: &'static str| {
-        move |finding: &Finding| {
-            let grade = match finding.severity {
-                Severity::Deny if record.replacement_blocked_by.contains(finding.rule) => ("fail", "critical"),
-                Severity::Deny => ("fail", "high"),
-                Severity::Warn => ("warn", "medium"),
-                Severity::Audit => ("warn", "info"),
-            };
-            entry(finding.rule, category, grade, &finding.message(), Some(finding.path.to_string()))
-        }
+    let of_finding = |category: &str, finding: &Finding| {
+        let grade = match finding.severity {
+            Severity::Deny if record.replacement_blocked_by.contains(finding.rule) => ("fail", "critical"),
+            Severity::Deny => ("fail", "high"),
+            Severity::Warn => ("warn", "medium"),
+            Severity::Audit => ("warn", "info"),
+        };
+        entry(finding.rule, category, grade, &finding.message(), Some(finding.path.to_string()))
     };
-    let mut results: Vec<Value> = record.findings.iter().map(of_finding("Admission")).collect();
-    results.extend(record.exposures.iter().map(of_finding("GPU exposure")));
-    let overrun =
-        |finding: &Finding| of_finding(if finding.rule == GPU_QUOTA { "GPU limit" } else { "Reservation" })(finding);
-    results.extend(record.overruns.iter().map(overrun));
+    let mut results = Vec::from_iter(record.findings.iter().map(|finding| of_finding("Admission", finding)));
+    results.extend(record.exposures.iter().map(|finding| of_finding("GPU exposure", finding)));
+    for finding in &record.overruns {
+        results.push(of_finding(if finding.rule == GPU_QUOTA { "GPU limit" } else { "Reservation" }, finding));
+    }
     if results.is_empty() {
         results.push(entry("gpuvet", "Admission", ("pass", "info"), "No rule has a finding.", None));
     }

@@ -17,18 +17,18 @@ const ISOLATION: &str = "gpu-isolation";
 pub struct Json<'r> {
     summary: Summary,
     rules: &'r [Tally],
-    results: Vec<&'r Record>,
-    changed: Vec<Changed<'r>>,
+    #[serde(flatten)]
+    found: Found<'r>,
     missed_changes: Vec<MissedBy<'r>>,
     /// With `--against`: what only the other policy finds.
     #[serde(skip_serializing_if = "Option::is_none")]
-    no_longer: Option<NoLonger<'r>>,
+    no_longer: Option<Found<'r>>,
     errors: &'r [String],
     notes: &'r [String],
 }
 
 #[derive(Serialize)]
-struct NoLonger<'r> {
+struct Found<'r> {
     results: Vec<&'r Record>,
     changed: Vec<Changed<'r>>,
 }
@@ -61,21 +61,23 @@ struct Summary {
 }
 
 pub fn json<'r>(report: &'r Report, gone: Option<&'r Report>) -> Json<'r> {
-    let results = report.records.iter().filter(|record| !record.is_clean()).collect();
-    let changed = report.records.iter().filter(|record| !record.changes.is_empty());
-    let changed = changed.map(|it| Changed { id: &it.id, pods: it.pods, changes: &it.changes }).collect();
     let missed = report.records.iter().filter(|record| !record.missed.pods.is_empty());
     let missed_changes = missed.map(|record| MissedBy { id: &record.id, missed: &record.missed }).collect();
     Json {
         summary: summary(report),
         rules: &report.tallies,
-        results,
-        changed,
+        found: found(report),
         missed_changes,
-        no_longer: gone.map(|gone| json(gone, None)).map(|Json { results, changed, .. }| NoLonger { results, changed }),
+        no_longer: gone.map(found),
         errors: &report.errors,
         notes: &report.notes,
     }
+}
+
+fn found(report: &Report) -> Found<'_> {
+    let results = report.records.iter().filter(|record| !record.is_clean()).collect();
+    let changed = report.records.iter().filter(|record| !record.changes.is_empty());
+    Found { results, changed: changed.map(|it| Changed { id: &it.id, pods: it.pods, changes: &it.changes }).collect() }
 }
 
 fn summary(report: &Report) -> Summary {
@@ -151,16 +153,12 @@ pub fn human(report: &Report, gone: Option<&Report>) -> String {
 
 /// A row for each cell of a record that is not empty.
 fn section(report: &Report, title: &str, column: &str, cells: impl Fn(&Record) -> Vec<String>) -> String {
-    let rows_of = |record: &Record| {
-        let id = &record.id;
-        let start = [id.namespace.clone(), format!("{}/{}", id.kind, id.name), record.pods.to_string()];
-        let row = move |cell: String| {
-            let [namespace, workload, pods] = start.clone();
-            [namespace, workload, pods, cell]
-        };
-        cells(record).into_iter().filter(|cell| !cell.is_empty()).map(row)
-    };
-    let rows: Vec<[String; 4]> = report.records.iter().flat_map(rows_of).collect();
+    let mut rows = Vec::new();
+    for record @ Record { id, pods, .. } in &report.records {
+        for cell in cells(record).into_iter().filter(|cell| !cell.is_empty()) {
+            rows.push([id.namespace.clone(), format!("{}/{}", id.kind, id.name), pods.to_string(), cell]);
+        }
+    }
     if rows.is_empty() {
         return String::new();
     }

@@ -1,8 +1,7 @@
 //! `gpuvet explain`: the manuals that are built into the program.
 
 use crate::commands::check::FILE_CHECKS;
-use crate::commands::terminal::table;
-use crate::commands::terminal::{BOLD, styled};
+use crate::commands::terminal::{BOLD, styled, table};
 use crate::model::wording::{nearest_or_containing, quoted};
 use crate::rules;
 
@@ -43,7 +42,7 @@ pub fn page(id: &str) -> anyhow::Result<String> {
     Ok(text)
 }
 
-fn default_of(rule: &rules::Descriptor) -> &'static str {
+pub fn default_of(rule: &rules::Descriptor) -> &'static str {
     let works_as_it_is = (rule.read)(&serde_json::Map::new().into()).is_ok_and(|rule| rule.is_configured());
     if works_as_it_is { rule.default_mode.name() } else { "needs settings" }
 }

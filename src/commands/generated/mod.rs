@@ -10,10 +10,11 @@ use kube::CustomResourceExt;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
+use super::explain::manual::default_of;
 use crate::cluster::GpuReservation;
 use crate::inspect::pools::PoolStatus;
 use crate::policy::PolicyFile;
-use crate::rules::{self, Descriptor};
+use crate::rules;
 
 fn check(file: &str, generated: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
@@ -96,11 +97,6 @@ fn the_policy_test_schema() {
 
 #[test]
 fn the_rules_page() {
-    let default =
-        |rule: &Descriptor| match (rule.read)(&Value::Object(Default::default())).is_ok_and(|it| it.is_configured()) {
-            true => rule.default_mode.name(),
-            false => "needs settings",
-        };
     let mut rules = [rules::ALL, &[&rules::site::RULE]].concat();
     rules.sort_by_key(|rule| rule.id);
     let mut page = String::from(
@@ -110,7 +106,7 @@ fn the_rules_page() {
     );
     for rule in &rules {
         let anchor = rule.id.trim_end_matches('*');
-        writeln!(page, "| [`{}`](#{anchor}) | {} | {} |", rule.id, default(rule), rule.summary()).unwrap();
+        writeln!(page, "| [`{}`](#{anchor}) | {} | {} |", rule.id, default_of(rule), rule.summary()).unwrap();
     }
     for rule in &rules {
         write!(page, "\n## {}\n\n{}", rule.id.replace('*', "\\*"), rule.manual.replace("\n## ", "\n### ")).unwrap();

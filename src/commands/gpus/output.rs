@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::commands::terminal::table;
-use crate::commands::terminal::{GREEN, labelled};
+use crate::commands::terminal::{GREEN, labelled, table};
 use crate::inspect::gpus::Line;
 use crate::model::wording::listed;
 

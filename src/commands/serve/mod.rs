@@ -3,7 +3,6 @@
 mod listen;
 
 use std::io;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -151,7 +150,7 @@ impl Serve {
         }
         let acceptor = self.tls.load_files(&metrics)?;
         let listeners = [bind("--listen", &self.listen).await?, bind("--admin-listen", &self.admin_listen).await?];
-        let [listen, admin_listen]: [SocketAddr; 2] = [listeners[0].local_addr()?, listeners[1].local_addr()?];
+        let [listen, admin_listen] = [listeners[0].local_addr()?, listeners[1].local_addr()?];
 
         let (mut store, mut online) = (None, None);
         if !self.offline {
