@@ -61,14 +61,12 @@ pub fn notice(preview: &Preview, stored: &Stored) -> Option<Notice> {
     let scheduled = condition(object, "PodScheduled").unwrap_or(&Value::Null);
     let has_lasted =
         |since: &Value, time| text(since).parse().is_ok_and(|since| preview.now.duration_since(since) >= time);
+    let key = key_of(&stored.namespace, &stored.name);
     let has_gpus = preview.with_pod(&pod, |cx| {
-        let key = key_of(&stored.namespace, &stored.name);
         cx.cluster.pods.get(&key).is_some_and(|fact| !GpuCounter::new(cx).count(&key, fact).is_zero())
     });
-    let idleness = preview.with_pod(&pod, |cx| {
-        let rule = cx.rules.shared.idle_gpus.if_at_least(Mode::Warn)?;
-        rule.test(cx)?.describe(&key_of(&stored.namespace, &stored.name))
-    });
+    let idleness =
+        preview.with_pod(&pod, |cx| cx.rules.shared.idle_gpus.if_at_least(Mode::Warn)?.test(cx)?.describe(&key));
     if let Some(summary) = idleness.filter(|_| !preview.is_exempt(&stored.namespace)) {
         return Some(Notice::new(Reason::IdleGpus, &summary, &["Stop it if its work is done.".to_owned()]));
     }

@@ -39,6 +39,13 @@ pub struct Case<'a> {
     pub phase: Phase,
 }
 
+impl<'a> Case<'a> {
+    /// A Pod that has yet to be defaulted and mutated.
+    pub(super) fn new_pod(namespace: &'a str, object: &'a Value, requester: &'a Requester) -> Self {
+        Self { group: "", kind: "Pod", namespace, object, requester, phase: Phase::Offline }
+    }
+}
+
 impl Preview {
     pub fn new(world: World, now: Timestamp) -> Self {
         Self {
@@ -66,37 +73,31 @@ impl Preview {
         }
         let tree = without_nulls(case.object);
         let object = &RequestObject::read(case.group, case.kind, Json::Tree(&tree), self.policy());
-        let author = case.requester.author(self.policy());
         let mut world = self.world_in(case.namespace);
         let groups: Vec<Text> = case.requester.groups.iter().map(|group| group.as_str().into()).collect();
-        let judge_as = |user: &str, world: &World| {
-            let Case { namespace, phase, .. } = case;
-            let (subresource, is_dry_run, old_object, unanswered) = ("", false, None, &[]);
-            let (groups, now) = (&groups, self.now);
-            let request = Request {
-                phase,
-                subresource,
-                author,
-                namespace,
-                user,
-                groups,
-                is_dry_run,
-                object,
-                old_object,
-                now,
-                unanswered,
-            };
-            engine::judge(world, &request)
+        let request = Request {
+            phase: case.phase,
+            subresource: "",
+            namespace: case.namespace,
+            user: case.requester.name(),
+            groups: &groups,
+            author: case.requester.author(self.policy()),
+            is_dry_run: false,
+            object,
+            old_object: None,
+            now: self.now,
+            unanswered: &[],
         };
-        let mut verdict = judge_as(case.requester.name(), &world);
+        let mut verdict = engine::judge(&world, &request);
         if let Some(cluster) = self.with_existence(&verdict, case.namespace, &world) {
             world = Cow::Owned(world.with_cluster(cluster));
-            verdict = judge_as(case.requester.name(), &world);
+            verdict = engine::judge(&world, &request);
         }
         let path_faults = |verdict: &Verdict| verdict.findings.iter().filter(|it| it.rule == "host-paths").count();
         if case.requester.is_unknown() && path_faults(&verdict) > 0 {
             // A denial needs proof, so the author is assumed to be the owner of the host paths.
-            let guesses = self.possible_authors(case).into_iter().map(|user| (judge_as(&user, &world), user));
+            let judge_as = |user: String| (engine::judge(&world, &Request { user: &user, ..request }), user);
+            let guesses = self.possible_authors(case).into_iter().map(judge_as);
             let best = guesses.min_by_key(|(verdict, _)| path_faults(verdict));
             if let Some((better, user)) = best.filter(|(other, _)| path_faults(other) < path_faults(&verdict)) {
                 gaps.note_author(user);
@@ -114,11 +115,8 @@ impl Preview {
         let (exists, mut cluster) = (self.existence_check.as_ref()?, None);
         for LiveRead { kind, name } in verdict.live_reads.iter().filter(|read| !read.kind.is_watched()) {
             if let Some(name) = name.as_ref().filter(|name| exists(*kind, namespace, name) == Some(false)) {
-                cluster.get_or_insert_with(|| world.cluster.clone()).set_exists(
-                    *kind,
-                    kind.key(namespace, name),
-                    false,
-                );
+                let cluster = cluster.get_or_insert_with(|| world.cluster.clone());
+                cluster.set_exists(*kind, kind.key(namespace, name), false);
             }
         }
         cluster
@@ -142,7 +140,7 @@ impl Preview {
         {
             let mut pod = template.json.into_owned();
             json_patch::merge(&mut pod, &json!({"metadata": {"ownerReferences": [owner]}}));
-            let case = Case { group: "", kind: "Pod", namespace, object: &pod, requester, phase: Phase::Offline };
+            let case = Case::new_pod(namespace, &pod, requester);
             // An operator completes a template, so only the faults of the template itself count.
             let counts = |finding: &Finding| {
                 finding.severity == Severity::Deny && own.iter().any(|known| known.rule == finding.rule)

@@ -21,7 +21,7 @@ pub fn judge_workload(record: &mut Record, kind: &WorkloadKind, object: &Value, 
 /// For a bare pod, or one whose workload was not read.
 pub fn judge_pod(record: &mut Record, stored: &Value, metadata: &Meta, preview: &Preview, gaps: &mut Gaps) {
     let (pod, maker) = (as_created(stored), Requester::maker_of(metadata, preview.policy()));
-    let mut judge = |requester| as_pod(&pod, requester, &metadata.namespace, preview, gaps);
+    let mut judge = |requester| preview.judge(Case::new_pod(&metadata.namespace, &pod, requester), gaps);
     if metadata.controller().is_none() {
         return record.add_verdict(judge(&maker));
     }
@@ -37,17 +37,13 @@ pub fn find_missed_changes(record: &mut Record, stored: &Value, preview: &Previe
         return;
     }
     let (pod, namespace) = (as_created(stored), &record.id.namespace);
-    let rules = as_pod(&pod, &Requester::kubernetes(), namespace, preview, &mut Gaps::default()).applied;
+    let rules = preview.judge(Case::new_pod(namespace, &pod, &Requester::kubernetes()), &mut Gaps::default()).applied;
     if is_marked {
         record.missed.has_changed_sibling = rules.is_empty();
     } else if !rules.is_empty() {
         record.missed.pods.insert(text(&stored["metadata"]["name"]).to_owned());
         record.missed.rules.extend(rules);
     }
-}
-
-fn as_pod(object: &Value, requester: &Requester, namespace: &str, preview: &Preview, gaps: &mut Gaps) -> Verdict {
-    preview.judge(Case { group: "", kind: "Pod", namespace, object, requester, phase: Phase::Offline }, gaps)
 }
 
 impl Record {

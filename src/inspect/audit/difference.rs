@@ -1,6 +1,6 @@
 //! What one policy finds and another does not.
 
-use super::{Record, Report};
+use super::{Missed, Record, Report};
 use crate::engine::{Finding, Severity};
 use crate::inspect::Preview;
 
@@ -9,7 +9,7 @@ impl Report {
     pub fn without(&self, other: &Self, policy: &Preview) -> Self {
         let rest = |record: &Record| match other.records.binary_search_by(|known| known.id.cmp(&record.id)) {
             Ok(at) => Some(record.without(&other.records[at])),
-            Err(_) if policy.is_exempt(&record.id.namespace) => Some(record.without(&record.blank())),
+            Err(_) if policy.is_exempt(&record.id.namespace) => Some(record.without(&Record::default())),
             // It was created or deleted between the two lists.
             Err(_) => None,
         };
@@ -18,13 +18,6 @@ impl Report {
 }
 
 impl Record {
-    fn blank(&self) -> Self {
-        Self {
-            pods: self.pods,
-            ..Self::new(self.id.clone(), &self.api_version.as_str().into(), &self.uid.as_deref().into())
-        }
-    }
-
     fn without(&self, other: &Self) -> Self {
         let rest = |own: &[Finding], others: &[Finding]| -> Vec<Finding> {
             let is_same = |a: &Finding, b: &Finding| (a.rule, a.severity, &a.path) == (b.rule, b.severity, &b.path);
@@ -32,13 +25,17 @@ impl Record {
         };
         let findings = rest(&self.findings, &other.findings);
         Self {
+            api_version: self.api_version.clone(),
+            id: self.id.clone(),
+            uid: self.uid.clone(),
+            pods: self.pods,
             allowed: findings.iter().all(|finding| finding.severity != Severity::Deny),
             findings,
             replacement_blocked_by: &self.replacement_blocked_by - &other.replacement_blocked_by,
             exposures: rest(&self.exposures, &other.exposures),
             overruns: rest(&self.overruns, &other.overruns),
             changes: self.changes.iter().filter(|change| !other.changes.contains(change)).cloned().collect(),
-            ..self.blank()
+            missed: Missed::default(),
         }
     }
 }

@@ -66,7 +66,7 @@ pub fn audit(preview: &Preview, source: &impl Objects, stage: Stage) -> anyhow::
     let mut owners = HashMap::new();
     for kind in &preview.policy().workloads {
         audit.each(source, (&kind.group, &kind.kind, &kind.resource), |audit, id, object| {
-            owners.insert(id.clone(), Id::owner_of(&object).map(|owner| owner.id));
+            owners.insert(id.clone(), Id::owner_of(&object));
             audit.workload(id, kind, &object);
         })?;
     }
@@ -118,7 +118,7 @@ impl Auditor<'_> {
 
     fn workload(&mut self, id: Id, kind: &WorkloadKind, object: &Value) {
         if !will_make_no_pods(kind, object) {
-            let mut record = Record::new(id.clone(), &object["apiVersion"], &object["metadata"]["uid"]);
+            let mut record = Record::of(id.clone(), object);
             admission::judge_workload(&mut record, kind, object, self.preview, &mut self.gaps);
             self.records.insert(id, record);
         }
@@ -146,13 +146,12 @@ impl Auditor<'_> {
             Err(error) => return self.errors.push(one_line(format!("{id} cannot be read: {error}."))),
         };
         let owner = Id::owner_of(&object);
-        let root =
-            owner.as_ref().and_then(|owner| self.roots.get(&owner.id)).filter(|it| self.records.contains_key(*it));
+        let root = owner.as_ref().and_then(|owner| self.roots.get(owner)).filter(|it| self.records.contains_key(*it));
         let has_judged_workload = root.is_some();
         let first = match (root, owner) {
-            (Some(root), _) => Record::new(root.clone(), &Value::Null, &Value::Null),
-            (None, Some(owner)) => owner.into_record(&object),
-            (None, None) => Record::new(id, &object["apiVersion"], &object["metadata"]["uid"]),
+            (Some(root), _) => Record::of(root.clone(), &Value::Null),
+            (None, Some(owner)) => Record::of_owner(owner, &object),
+            (None, None) => Record::of(id, &object),
         };
         let record = self.records.entry(first.id.clone()).or_insert(first);
         record.pods += 1;
@@ -177,7 +176,7 @@ impl Auditor<'_> {
         let (kind, namespace) = (&*id.kind, &*id.namespace);
         // The API server has filled in its class already.
         let case = Case { group: "", kind, namespace, object: &object, requester, phase: Phase::Validate };
-        let mut record = Record::new(id.clone(), &object["apiVersion"], &object["metadata"]["uid"]);
+        let mut record = Record::of(id.clone(), &object);
         record.add_findings(self.preview.judge(case, &mut self.gaps).findings);
         self.records.insert(id, record);
     }

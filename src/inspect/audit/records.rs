@@ -24,11 +24,6 @@ pub struct Id {
     pub group: String,
 }
 
-pub struct Owner {
-    pub id: Id,
-    reference: Value,
-}
-
 /// One workload with all that derives from it, one bare pod, or one claim.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -79,12 +74,10 @@ impl Id {
         Self { namespace, kind: kind.to_owned(), name, group: group.to_owned() }
     }
 
-    pub(super) fn owner_of(object: &Value) -> Option<Owner> {
-        let reference = controller_of(object)?.clone();
-        let (group, kind) = (group_of(&text(&reference["apiVersion"])).to_owned(), text(&reference["kind"]));
-        let id =
-            Self { namespace: text(&object["metadata"]["namespace"]), kind, name: text(&reference["name"]), group };
-        Some(Owner { id, reference })
+    pub(super) fn owner_of(object: &Value) -> Option<Self> {
+        let (owner, namespace) = (controller_of(object)?, text(&object["metadata"]["namespace"]));
+        let group = group_of(&text(&owner["apiVersion"])).to_owned();
+        Some(Self { namespace, kind: text(&owner["kind"]), name: text(&owner["name"]), group })
     }
 }
 
@@ -94,22 +87,22 @@ impl fmt::Display for Id {
     }
 }
 
-impl Owner {
-    /// The record for an owner that is known only from `pod`. A ReplicaSet's name tells its Deployment.
-    pub(super) fn into_record(self, pod: &Value) -> Record {
-        let hash = pod["metadata"]["labels"]["pod-template-hash"].as_str().filter(|_| self.id.kind == "ReplicaSet");
-        match hash.and_then(|hash| self.id.name.strip_suffix(hash)?.strip_suffix('-')) {
-            Some(name) => {
-                let id = Id { kind: "Deployment".to_owned(), name: name.to_owned(), ..self.id.clone() };
-                Record::new(id, &self.reference["apiVersion"], &Value::Null)
-            }
-            None => Record::new(self.id, &self.reference["apiVersion"], &self.reference["uid"]),
+impl Record {
+    pub(super) fn of(id: Id, object: &Value) -> Self {
+        Self::new(id, &object["apiVersion"], &object["metadata"]["uid"])
+    }
+
+    /// For an owner that is known only from `pod`. A ReplicaSet's name tells its Deployment.
+    pub(super) fn of_owner(id: Id, pod: &Value) -> Self {
+        let owner = controller_of(pod).unwrap_or(&Value::Null);
+        let hash = pod["metadata"]["labels"]["pod-template-hash"].as_str().filter(|_| id.kind == "ReplicaSet");
+        match hash.and_then(|hash| id.name.strip_suffix(hash)?.strip_suffix('-')).map(str::to_owned) {
+            Some(name) => Self::new(Id { kind: "Deployment".into(), name, ..id }, &owner["apiVersion"], &Value::Null),
+            None => Self::new(id, &owner["apiVersion"], &owner["uid"]),
         }
     }
-}
 
-impl Record {
-    pub(super) fn new(id: Id, api_version: &Value, uid: &Value) -> Self {
+    fn new(id: Id, api_version: &Value, uid: &Value) -> Self {
         let (api_version, uid) = (text(api_version), uid.is_string().then(|| text(uid)));
         Self { api_version, id, uid, allowed: true, ..Self::default() }
     }

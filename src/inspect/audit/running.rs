@@ -22,10 +22,9 @@ pub fn inspect(record: &mut Record, pod: &Pod, cx: &Context, gaps: &mut Gaps) {
             exposures.push(finding.by(id, severity));
         }
         rule.find_overruns(pod, cx, &mut notes);
-        notes
-            .diagnostics
-            .into_iter()
-            .for_each(|finding| add_once(&mut record.overruns, finding.by(id, Severity::Warn)));
+        for finding in notes.diagnostics {
+            add_once(&mut record.overruns, finding.by(id, Severity::Warn));
+        }
         notes.unknown.iter().for_each(|read| gaps.note_unjudged(id, read.kind));
     }
     exposures.into_iter().for_each(|finding| add_once(&mut record.exposures, finding));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Model, Stock};
+use super::{Model, Stock, mebibytes};
 use crate::cluster::{Attribute, AttributeValue, DeviceRequest, Devices};
 use crate::model::Quantity;
 use crate::model::names::ARCH_LABEL;
@@ -63,11 +63,6 @@ fn card(devices: &Devices, at: usize) -> Card {
         AttributeValue::String(text) | AttributeValue::Version(text) | AttributeValue::Quantity(text) => Some(&**text),
         _ => None,
     };
-    let memory = text(MEMORY).and_then(|amount| amount.parse::<Quantity>().ok());
-    let cuda = text(CUDA).and_then(|version| version.rsplit_once('.'));
-    (
-        text(PRODUCT).map(str::to_owned),
-        memory.map(|bytes| bytes.count_of(Quantity::whole(1 << 20))),
-        cuda.map(|(major_and_minor, _)| major_and_minor.to_owned()),
-    )
+    let cuda = text(CUDA).and_then(|version| version.rsplit_once('.')).map(|(major_and_minor, _)| major_and_minor);
+    (text(PRODUCT).map(str::to_owned), text(MEMORY).and_then(mebibytes), cuda.map(str::to_owned))
 }

@@ -1,21 +1,21 @@
 //! The fleet's GPUs, and how many of them are free.
 
 mod devices;
-mod queues;
 mod reserved;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 pub use reserved::reserved_notes;
 
 use super::pools::PoolStatus;
-use crate::cluster::{Labels, Node, Offer};
+use crate::cluster::{Kind, Labels, Node, Offer};
 use crate::model::names::ARCH_LABEL;
 use crate::model::wording::listed;
 use crate::model::{NVIDIA, Quantity, Vendor};
 use crate::placement::Supply;
+use crate::placement::kueue::Queue;
 use crate::rules::Context;
 
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -66,7 +66,7 @@ pub fn for_each_stock(cx: &Context, knows_policy: bool, mut visit: impl FnMut(St
         let is_listed = |offer: &&Offer| cx.gpus.is_gpu(&offer.resource) || uncounted(&offer.resource, cx).is_some();
         node.offers.iter().filter(is_listed).map(move |offer| Stock {
             node: id,
-            model: model(node, offer, !cx.gpus.is_slice(&offer.resource)),
+            model: model(node, offer, cx.gpus.is_slice(&offer.resource)),
             free: Some(Supply::of(&offer.resource, id, cx.scope()).free.count_of(Quantity::ONE)),
         })
     });
@@ -83,20 +83,29 @@ pub fn for_each_stock(cx: &Context, knows_policy: bool, mut visit: impl FnMut(St
 }
 
 pub fn inventory(cx: &Context, knows_policy: bool) -> Vec<Line> {
-    let (queues, mut stock) = (queues::Queues::of(cx), Vec::new());
-    for_each_stock(cx, knows_policy, |found| stock.push(found));
-    stock.sort_by(|a, b| a.model.cmp(&b.model));
-    let mut lines: Vec<Line> = Vec::new();
-    for Stock { node, model, free } in stock {
-        if lines.last().is_none_or(|line| line.model != model) {
-            lines.push(Line { model, nodes: 0, free: Some(0), queues: None });
+    let mut by_model: BTreeMap<Model, Vec<(usize, Option<u64>)>> = BTreeMap::new();
+    for_each_stock(cx, knows_policy, |stock| by_model.entry(stock.model).or_default().push((stock.node, stock.free)));
+    let queues = queues(cx);
+    let line = |(model, stock): (Model, Vec<(usize, Option<u64>)>)| {
+        let nodes = || stock.iter().map(|(node, _)| *node);
+        let leads_here = |queue: &&Queue| {
+            nodes().any(|node| queue.leads_to(&model.resource, &cx.fleet.node(node).labels, cx.cluster))
+        };
+        Line {
+            nodes: nodes().filter(|node| *node < cx.fleet.live_count()).count(),
+            free: stock.iter().map(|(_, free)| *free).sum(),
+            queues: queues.as_ref().map(|all| all.iter().filter(leads_here).map(|it| it.name.to_owned()).collect()),
+            model,
         }
-        let line = lines.last_mut().expect("there is one by now");
-        line.nodes += usize::from(node < cx.fleet.live_count());
-        line.free = line.free.zip(free).map(|(others, own)| others + own);
-        queues.add_to(&mut line.queues, cx.fleet.node(node), &line.model.resource, cx);
-    }
-    lines
+    };
+    by_model.into_iter().map(line).collect()
+}
+
+/// `None` if the namespace has no queues, or if they are not known.
+fn queues<'a>(cx: &Context<'a>) -> Option<Vec<Queue<'a>>> {
+    let are_known = cx.cluster.is_complete(Kind::ClusterQueue) && cx.cluster.is_complete(Kind::ResourceFlavor);
+    let has_any = cx.cluster.local_queues.in_namespace(cx.namespace).next().is_some();
+    (are_known && has_any).then(|| Queue::all(cx.scope()).collect())
 }
 
 /// For a user who may not read pods. A pool cannot tell how its free GPUs are spread over several lines.
@@ -112,18 +121,14 @@ pub fn take_free_from(pools: &[PoolStatus], lines: &mut [Line]) {
 /// For a user who may not read nodes either.
 impl From<PoolStatus> for Line {
     fn from(pool: PoolStatus) -> Self {
-        let PoolStatus { product, product_label, resource, device_class, per_node, .. } = pool;
-        let memory = pool.memory.and_then(|memory| memory.parse::<Quantity>().ok());
-        let memory_mib = memory.map(|bytes| bytes.count_of(Quantity::whole(1 << 20)));
-        let needs_reservation = Some(pool.needs_reservation);
         let model = Model {
-            product,
-            product_label,
-            resource,
-            device_class,
-            per_node,
-            memory_mib,
-            needs_reservation,
+            product: pool.product,
+            product_label: pool.product_label,
+            resource: pool.resource,
+            device_class: pool.device_class,
+            per_node: pool.per_node,
+            memory_mib: pool.memory.as_deref().and_then(mebibytes),
+            needs_reservation: Some(pool.needs_reservation),
             ..Model::default()
         };
         Self { model, nodes: pool.nodes as usize, free: pool.free, queues: None }
@@ -155,20 +160,18 @@ fn uncounted(resource: &str, cx: &Context) -> Option<&'static str> {
     (*vendor != NVIDIA || Vendor::offering(resource).is_some()).then_some(entry)
 }
 
-fn model(node: &Node, offer: &Offer, is_whole: bool) -> Model {
+fn model(node: &Node, offer: &Offer, is_slice: bool) -> Model {
     let (labels, resource) = (&node.labels, offer.resource.to_string());
     let vendor = Vendor::of_resource(&resource);
     // A MIG slice and an AMD partition have only a part of the card's memory. The first has labels of its own.
-    let is_part = !is_whole && resource.contains("/mig-") || *vendor != NVIDIA && Vendor::offering(&resource).is_none();
+    let is_part = is_slice && resource.contains("/mig-") || *vendor != NVIDIA && Vendor::offering(&resource).is_none();
     let card_memory = vendor.memory_label.filter(|_| !is_part).and_then(|key| labels.get(key));
+    let memory = labels.get(&format!("{resource}.memory")).or(card_memory);
     let product = vendor.product_labels.iter().find_map(|key| Some((*key, labels.get(key)?)));
     Model {
         product: product.map(|(_, name)| name.to_owned()),
         product_label: product.map(|(key, _)| key.to_owned()),
-        memory_mib: labels
-            .get(&format!("{resource}.memory"))
-            .or(card_memory)
-            .and_then(|value| vendor.memory_mib(value)),
+        memory_mib: memory.and_then(|value| vendor.memory_mib(value)),
         cuda: cuda_version(labels).filter(|_| *vendor == NVIDIA),
         architecture: labels.get(ARCH_LABEL).map(str::to_owned),
         per_node: offer.amount.floor_for(&resource).as_decimal().parse().unwrap_or_default(),
@@ -177,6 +180,10 @@ fn model(node: &Node, offer: &Offer, is_whole: bool) -> Model {
         device_class: None,
         needs_reservation: None,
     }
+}
+
+fn mebibytes(amount: &str) -> Option<u64> {
+    Some(amount.parse::<Quantity>().ok()?.count_of(Quantity::whole(1 << 20)))
 }
 
 fn cuda_version(labels: &Labels) -> Option<String> {

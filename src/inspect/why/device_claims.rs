@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Cause, Diagnosis, Related, Stored};
 use crate::cluster::{Kind, Lookup};
-use crate::inspect::stored::is_being_deleted;
+use crate::inspect::stored::{is_being_deleted, text};
 use crate::model::items;
 use crate::model::wording::{counted, listed, one_line, quoted};
 use crate::rules::Context;
@@ -51,11 +51,8 @@ impl DeviceClaims {
             let detail = "The scheduler finds no node with free devices for all of its claims.".to_owned();
             let is_counted = diagnosis.cause == Cause::Busy && diagnosis.nodes.iter().all(|node| node.reason.is_some());
             let counts = diagnosis.details.into_iter().filter(|_| is_counted);
-            return Diagnosis::of(
-                Cause::Busy,
-                "is waiting for devices",
-                [detail].into_iter().chain(others).chain(counts),
-            );
+            let details = [detail].into_iter().chain(others).chain(counts);
+            return Diagnosis::of(Cause::Busy, "is waiting for devices", details);
         }
         diagnosis.details.extend(others);
         diagnosis
@@ -96,5 +93,5 @@ fn request(written: &Value) -> String {
         Some("All") => "all of a node's devices".to_owned(),
         _ => counted(exact["count"].as_u64().unwrap_or(1) as usize, "device"),
     };
-    format!("{count} of the class {}", quoted(exact["deviceClassName"].as_str().unwrap_or_default()))
+    format!("{count} of the class {}", quoted(text(&exact["deviceClassName"])))
 }

@@ -2,8 +2,8 @@
 
 use super::{Cause, Diagnosis, Inspector, Stored, queue};
 use crate::engine::Finding;
-use crate::model::items;
 use crate::model::wording::listed;
+use crate::model::{Path, items};
 
 /// For a pod that has no node, or a workload that has no running pod. `findings` are those of the rules for it.
 pub fn diagnose(inspector: &Inspector, stored: &Stored, findings: &[Finding]) -> Option<Diagnosis> {
@@ -19,13 +19,8 @@ fn gated(stored: &Stored) -> Option<Diagnosis> {
 }
 
 fn suspended(stored: &Stored) -> Option<Diagnosis> {
-    let spec = &stored.object["spec"];
-    let fields = [
-        ("suspend", &spec["suspend"]),
-        ("runPolicy.suspend", &spec["runPolicy"]["suspend"]),
-        ("paused", &spec["paused"]),
-    ];
-    let (field, _) = fields.into_iter().find(|(_, value)| **value == true)?;
-    let detail = format!("It makes no pods while spec.{field} is true. A user or a queue has set that.");
+    let fields = ["spec.suspend", "spec.runPolicy.suspend", "spec.paused"];
+    let field = fields.into_iter().find(|field| *Path::of(field).find(&stored.object) == true)?;
+    let detail = format!("It makes no pods while {field} is true. A user or a queue has set that.");
     Some(Diagnosis::of(Cause::Gated, "is suspended", [detail]))
 }

@@ -22,11 +22,10 @@ impl Inspector<'_> {
     }
 }
 
-/// The diagnosis if one of `rules` has proved that the object cannot run.
-pub fn never(findings: &[Finding], rules: &[&str], summary: &str) -> Option<Diagnosis> {
-    let is_proof = |finding: &&Finding| {
-        rules.contains(&finding.rule) && matches!(finding.weight, Weight::Violation | Weight::Pending)
-    };
+/// The diagnosis if `rule` has proved that the object cannot run.
+pub fn never(findings: &[Finding], rule: &str, summary: &str) -> Option<Diagnosis> {
+    let is_proof =
+        |finding: &&Finding| finding.rule == rule && matches!(finding.weight, Weight::Violation | Weight::Pending);
     let details: Vec<String> = findings.iter().filter(is_proof).map(Finding::to_string).collect();
     (!details.is_empty()).then(|| Diagnosis::of(Cause::Never, format!("can never run: {summary}"), details))
 }

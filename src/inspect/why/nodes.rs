@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Diagnosis, Inspector, Stored};
-use crate::engine::Phase;
 use crate::inspect::stored::as_created;
 use crate::inspect::{Case, Gaps, Requester};
 use crate::model::Pod;
@@ -55,16 +54,10 @@ pub fn diagnose(pod: &Pod, cx: &Context) -> Diagnosis {
 pub fn for_a_new_pod(inspector: &Inspector, stored: &Stored, old: &Pod) -> Option<String> {
     let (preview, mut object) = (inspector.preview, as_created(&stored.object));
     let requester = &Requester::maker_of(&old.metadata, preview.policy());
-    let case = Case {
-        group: "",
-        kind: "Pod",
-        namespace: &stored.namespace,
-        object: &object,
-        requester,
-        phase: Phase::Offline,
-    };
-    let verdict = Some(preview.judge(case, &mut Gaps::default()))
-        .filter(|verdict| verdict.is_allowed() && !verdict.patch.is_empty())?;
+    let verdict = preview.judge(Case::new_pod(&stored.namespace, &object, requester), &mut Gaps::default());
+    if !verdict.is_allowed() || verdict.patch.is_empty() {
+        return None;
+    }
     json_patch::patch(&mut object, &verdict.patch).ok()?;
     let new = Pod::deserialize(&object).ok()?;
     preview.with_pod(&new, |cx| {

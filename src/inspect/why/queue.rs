@@ -36,7 +36,7 @@ enum Wait {
 
 /// `None` for work that no queue is keeping back.
 pub fn diagnose(inspector: &Inspector, stored: &Stored, findings: &[Finding], is_held: bool) -> Option<Diagnosis> {
-    let proof = never(findings, &["queue"], NEVER);
+    let proof = never(findings, "queue", NEVER);
     let Some(name) = stored.object["metadata"]["labels"][QUEUE_LABEL].as_str() else { return proof };
     let is_ours = |gate: &Value| gate["name"] == ADMISSION_GATE;
     if stored.is_pod() && !items(&stored.object["spec"]["schedulingGates"]).iter().any(is_ours) {
@@ -75,10 +75,8 @@ pub fn diagnose(inspector: &Inspector, stored: &Stored, findings: &[Finding], is
         is_unseen.then(|| "Kueue has made no Workload for it. A group of Pods needs all of them first.".into());
     diagnosis.details.extend(said.or(unseen).map(one_line));
     diagnosis.notes.extend(note.map(one_line));
-    Some(Diagnosis {
-        queue: Some(QueueWait { name: name.into(), waits_for, condition: condition.cloned() }),
-        ..diagnosis
-    })
+    diagnosis.queue = Some(QueueWait { name: name.into(), waits_for, condition: condition.cloned() });
+    Some(diagnosis)
 }
 
 /// `is_queue_held` is `None` where the queue is not known. Then there is only what Kueue says.

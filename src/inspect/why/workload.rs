@@ -43,12 +43,12 @@ pub fn diagnose(inspector: &Inspector, stored: &Stored, family: &Family) -> anyh
     let mut diagnosis = lacks.then(|| never_created(inspector, stored, &findings, &refusals)).flatten();
     if has_no_pods {
         diagnosis =
-            diagnosis.or_else(|| never(&findings, &["schedulable"], "no node would take its pods, even an empty one"));
+            diagnosis.or_else(|| never(&findings, "schedulable", "no node would take its pods, even an empty one"));
     }
     if has_no_pods || worst.is_some_and(|cause| cause > Cause::Starting) {
-        diagnosis = diagnosis.or_else(|| never(&findings, &["gang-fit"], "its pods cannot all run at the same time"));
+        diagnosis = diagnosis.or_else(|| never(&findings, "gang-fit", "its pods cannot all run at the same time"));
         let denials = Vec::from_iter(findings.iter().filter(|finding| finding.severity == Severity::Deny).cloned());
-        diagnosis = diagnosis.or_else(|| never(&denials, &[GPU_QUOTA], "it needs more GPUs than a limit allows"));
+        diagnosis = diagnosis.or_else(|| never(&denials, GPU_QUOTA, "it needs more GPUs than a limit allows"));
     }
     if diagnosis.is_none()
         && pods.len() == pending.len()
@@ -68,15 +68,12 @@ pub fn diagnose(inspector: &Inspector, stored: &Stored, family: &Family) -> anyh
             Diagnosis::of(cause, format!("has {} of {} Pending{end}", pending.len(), counted(pods.len(), "pod")), [])
         }
         None if !pods.is_empty() => {
-            let trouble = pods.iter().find_map(|pod| Some((&pod.name, containers::trouble(&pod.object)?)));
-            let details = trouble
-                .into_iter()
-                .flat_map(|(name, (summary, details))| [format!("Pod {name} {summary}.")].into_iter().chain(details));
-            Diagnosis::of(
-                Cause::NotPending,
-                format!("has {}, and none is Pending", counted(pods.len(), "pod")),
-                details,
-            )
+            let trouble = pods.iter().find_map(|pod| {
+                let (summary, details) = containers::trouble(&pod.object)?;
+                Some([format!("Pod {} {summary}.", pod.name)].into_iter().chain(details))
+            });
+            let summary = format!("has {}, and none is Pending", counted(pods.len(), "pod"));
+            Diagnosis::of(Cause::NotPending, summary, trouble.into_iter().flatten())
         }
         None => without_pods(stored, has_no_pods),
     });
@@ -105,21 +102,14 @@ fn never_created(
     findings: &[Finding],
     refusals: &[Refusal],
 ) -> Option<Diagnosis> {
-    const SUMMARY: &str = "its pods cannot be created";
+    let (preview, Stored { group, kind, namespace, object, .. }) = (inspector.preview, stored);
     let denied = || {
-        let kind = inspector.preview.policy().workload(&stored.group, &stored.kind)?;
-        let denials = inspector.preview.denials_of_next_pods(
-            kind,
-            &stored.namespace,
-            &stored.object,
-            findings,
-            &mut Gaps::default(),
-        );
         // The user that an operator acts as is not known, and may be exempt.
-        let denials = Some(denials).filter(|denials| !denials.is_empty() && !kind.is_custom())?;
-        Some(denials.iter().map(Finding::to_string).collect::<Vec<_>>())
+        let kind = preview.policy().workload(group, kind).filter(|kind| !kind.is_custom())?;
+        let denials = preview.denials_of_next_pods(kind, namespace, object, findings, &mut Gaps::default());
+        (!denials.is_empty()).then(|| Vec::from_iter(denials.iter().map(Finding::to_string)))
     };
-    never(findings, &["pod-creation"], SUMMARY).or_else(|| {
+    never(findings, "pod-creation", "its pods cannot be created").or_else(|| {
         let details = if refusals.iter().any(Refusal::is_gpuvets_denial) { Vec::new() } else { denied()? };
         Some(Diagnosis::of(Cause::Never, "can never run: gpuvet denies its pods", details))
     })
