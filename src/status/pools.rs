@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::Method;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::Leader;
@@ -61,17 +61,9 @@ fn wanted(preview: &Preview) -> Option<(Pools, Totals)> {
 async fn list(leader: &Leader) -> Option<Pools> {
     let list = leader.send(Method::GET, GPU_POOLS, None).await;
     let list = list.inspect_err(|error| leader.warn("list the GpuPools", error)).ok()?;
-    let pools = items(&list["items"]).iter();
-    Some(
-        pools
-            .map(|pool| {
-                (
-                    text(&pool["metadata"]["name"]).to_owned(),
-                    PoolStatus::deserialize(&pool["status"]).unwrap_or_default(),
-                )
-            })
-            .collect(),
-    )
+    let name = |pool: &Value| text(&pool["metadata"]["name"]).to_owned();
+    let status = |pool: &Value| PoolStatus::deserialize(&pool["status"]).unwrap_or_default();
+    Some(items(&list["items"]).iter().map(|pool| (name(pool), status(pool))).collect())
 }
 
 async fn update(leader: &Leader, stored: &mut Pools, wanted: Pools) {

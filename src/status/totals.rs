@@ -11,28 +11,23 @@ use crate::rules::Mode;
 pub type Totals = BTreeMap<(String, &'static str), u64>;
 
 pub fn of<'p>(pools: impl Iterator<Item = &'p PoolStatus>, preview: &Preview) -> Totals {
-    let (mut totals, are_pods_known) = (Totals::new(), preview.world.cluster.pods.is_complete());
+    let mut totals = Totals::new();
     for pool in pools {
         let product = pool.product.as_ref().unwrap_or(&pool.resource);
         *totals.entry((product.clone(), "total")).or_default() += pool.total;
-        totals.extend(
-            ["held", "waiting"].into_iter().filter(|_| are_pods_known).map(|state| ((product.clone(), state), 0)),
-        );
     }
+    if !preview.world.cluster.pods.is_complete() {
+        return totals;
+    }
+    let products = Vec::from_iter(totals.keys().map(|(product, _)| product.clone()));
+    totals.extend(products.iter().flat_map(|product| ["held", "waiting"].map(|state| ((product.clone(), state), 0))));
     let idle = preview.idle_gpus(Mode::Off);
-    let holdings = preview.in_context("", |cx| holdings(&[Grouping::Product], None, &idle, cx));
-    for holding in holdings.iter().filter(|_| are_pods_known) {
+    for holding in preview.in_context("", |cx| holdings(&[Grouping::Product], None, &idle, cx)) {
         // A pod can select any product, and must not add a series by that.
-        let product = holding.keys[0].as_deref().map(str::to_owned);
-        let product =
-            product.filter(|product| totals.contains_key(&(product.clone(), "total"))).unwrap_or("any".to_owned());
-        let counts = [
-            ("held", Some(holding.held.devices())),
-            ("waiting", Some(holding.wanted.devices())),
-            ("idle", holding.idle),
-        ];
-        for (state, count) in counts.into_iter().filter_map(|(state, count)| Some((state, count?))) {
-            let total = totals.entry((product.clone(), state)).or_default();
+        let product = holding.keys[0].as_deref().filter(|product| products.iter().any(|known| known == product));
+        let counts = [("held", holding.held.devices()), ("waiting", holding.wanted.devices())];
+        for (state, count) in counts.into_iter().chain(holding.idle.map(|idle| ("idle", idle))) {
+            let total = totals.entry((product.unwrap_or("any").to_owned(), state)).or_default();
             *total = total.saturating_add(count);
         }
     }
