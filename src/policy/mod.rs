@@ -15,18 +15,18 @@ mod workloads;
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use serde_json::Value;
 
 pub use file::PolicyFile;
 pub use lineage::Member;
 pub use prometheus::Prometheus;
 
-use crate::cluster::{Labels, Node};
+use crate::cluster::Node;
 use crate::model::wording::one_line;
 use crate::model::{Globs, Path, Text, WorkloadKind, drop_nulls, items};
-use crate::rules::{GPU_QUOTA, GpuNames, Mode, RuleSet, SettingError, read_settings, site};
+use crate::rules::{GPU_QUOTA, GpuNames, Mode, SettingError, read_settings};
 use crate::yaml::{self, Dialect, Document, Place, YamlError};
+use node_pool::NodePool;
 use overrides::Layers;
 use users::Users;
 
@@ -62,34 +62,6 @@ impl Policy {
         Self::read(&value).map_err(|error| PolicyError::at(&place, error))
     }
 
-    /// The rules of a namespace, given its labels if they are known, or of one pod or workload there.
-    pub fn rules_for(
-        &self,
-        namespace: &str,
-        labels: Option<&Labels>,
-        member: Option<Member>,
-        now: Timestamp,
-    ) -> Arc<RuleSet> {
-        self.layers.rules_for(namespace, labels, member, now)
-    }
-
-    /// Whether an object's name or owner can change its rules.
-    pub fn selects_workloads(&self) -> bool {
-        self.layers.selects_workloads()
-    }
-
-    /// Whether a namespace's labels can change its rules.
-    pub fn reads_namespace_labels(&self, now: Timestamp) -> bool {
-        self.layers.reads_labels(now)
-    }
-
-    /// Each `site-*` entry: the map that it is in, its id and its settings.
-    pub fn written_site_rules(&self) -> impl Iterator<Item = (Path, &str, &Value)> {
-        let entries =
-            |(place, rules)| site::entries(rules).map(move |(id, settings)| (Path::clone(&place), &**id, settings));
-        self.layers.written().flat_map(entries)
-    }
-
     pub fn exempts(&self, namespace: &str, user: &str, groups: &[Text]) -> bool {
         self.exempt_namespaces.matches(namespace)
             || self.exempt_users.matches(user)
@@ -104,11 +76,8 @@ impl Policy {
         let mut value = written.clone();
         drop_nulls(&mut value);
         let file: PolicyFile = read_settings(&value)?;
-        if file
-            .help_url
-            .as_ref()
-            .is_some_and(|url| url.is_empty() || url.contains(|it: char| it.is_control() || it == ' '))
-        {
+        let is_no_url = |url: &str| url.is_empty() || url.contains(|letter: char| letter.is_control() || letter == ' ');
+        if file.help_url.as_deref().is_some_and(is_no_url) {
             return Err(SettingError::new(Path::of("helpUrl"), "must be one URL"));
         }
         let max_mode = file.max_mode.unwrap_or(Mode::Enforce);
@@ -122,7 +91,7 @@ impl Policy {
             exempt_groups: file.exempt.groups.iter().collect(),
             controllers: added("controllers", defaults::CONTROLLERS, &file.controllers)?,
             gpus: defaults::gpu_names(file.gpus)?,
-            node_pools: node_pool::nodes(file.node_pools)?,
+            node_pools: read_each(Path::of("nodePools"), file.node_pools, NodePool::into_node)?,
             workloads: workloads::with_known(file.workloads)?,
             layers: Layers::read(written, file.overrides, max_mode)?,
             max_mode,
@@ -152,6 +121,16 @@ impl From<YamlError> for PolicyError {
     }
 }
 
+/// Reads each item of the list at `path`. An error gets the place of its item.
+fn read_each<T, U>(
+    path: Path,
+    list: Vec<T>,
+    mut read: impl FnMut(T) -> Result<U, SettingError>,
+) -> Result<Vec<U>, SettingError> {
+    let read_at = |(at, item)| read(item).map_err(|error| error.under(&path.clone().index(at)));
+    list.into_iter().enumerate().map(read_at).collect()
+}
+
 /// Whether there are any, and whether one counts by user or interactive pods. Overrides combine key by key, so each
 /// entry is looked at by itself.
 fn gpu_limits(policy: &Value) -> (bool, bool) {
@@ -167,32 +146,25 @@ fn gpu_limits(policy: &Value) -> (bool, bool) {
 
 /// For one of gpuvet's own files, of this `kind`. Errors call it a `noun`.
 pub fn only_document(bytes: &[u8], noun: &str, kind: &str) -> Result<Document, PolicyError> {
-    let error = |line: usize, problem: &str| Err(PolicyError { line, problem: one_line(problem.to_owned()) });
+    let error = |line: usize, problem: String| Err(PolicyError { line, problem: one_line(problem) });
     if bytes.len() > MAX_FILE_BYTES {
-        return error(1, "the file is larger than 1 MiB");
+        return error(1, "the file is larger than 1 MiB".to_owned());
     }
     let mut documents = yaml::load(&yaml::decode(bytes)?, Dialect::Literal)?.into_iter();
     // An empty file is more often a write in progress than a request for the defaults.
     let Some(document) = documents.next() else {
-        return error(
-            1,
-            &format!("the file is empty. A {noun} has at least apiVersion: gpuvet.io/v1 and kind: {kind}"),
-        );
+        let problem = format!("the file is empty. A {noun} has at least apiVersion: gpuvet.io/v1 and kind: {kind}");
+        return error(1, problem);
     };
     if let Some(second) = documents.next() {
-        return error(second.place.value.line, &format!("a second document starts here. A {noun} is one document"));
+        return error(second.place.value.line, format!("a second document starts here. A {noun} is one document"));
     }
     if let Some(key) = document.repeated_keys.first() {
-        return error(
-            key.again.line,
-            &format!("{} is already set on line {}. Merge the two", key.path, key.first.line),
-        );
+        return error(key.again.line, format!("{} is already set on line {}. Merge the two", key.path, key.first.line));
     }
     if !document.value.is_object() {
-        return error(
-            document.place.value.line,
-            &format!("a {noun} is a map that starts with apiVersion: gpuvet.io/v1"),
-        );
+        let problem = format!("a {noun} is a map that starts with apiVersion: gpuvet.io/v1");
+        return error(document.place.value.line, problem);
     }
     Ok(document)
 }

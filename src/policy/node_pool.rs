@@ -36,14 +36,8 @@ struct PoolTaint {
     effect: Effect,
 }
 
-pub fn nodes(pools: Vec<NodePool>) -> Result<Vec<Arc<Node>>, SettingError> {
-    let node =
-        |(at, pool): (usize, NodePool)| pool.into_node().map_err(|error| error.under(&Path::of("nodePools").index(at)));
-    pools.into_iter().enumerate().map(node).collect()
-}
-
 impl NodePool {
-    fn into_node(self) -> Result<Arc<Node>, SettingError> {
+    pub fn into_node(self) -> Result<Arc<Node>, SettingError> {
         const NATIVE: [&str; 4] = [CPU, MEMORY, EPHEMERAL_STORAGE, PODS];
         let is_resource =
             |name: &str| NATIVE.contains(&name) || name.starts_with("hugepages-") || is_extended_resource(name);

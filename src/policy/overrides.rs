@@ -2,9 +2,10 @@
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
+use parking_lot::RwLock;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,9 +14,10 @@ use super::lineage::Member;
 use super::rule_settings::{Activated, RuleSettings, activate, check_ids};
 use super::time::Moment;
 use super::workload_selector::{WorkloadSelector, WrittenSelector};
+use super::{Policy, read_each};
 use crate::cluster::Labels;
 use crate::model::names::NAMESPACE_NAME_LABEL;
-use crate::model::{LabelSelector, Operator, Path, Requirement, Word};
+use crate::model::{LabelSelector, Operator, Path, Requirement, Word, items};
 use crate::rules::{Mode, RuleSet, SettingError, site};
 
 const MAX_COMBINATIONS: usize = 1024;
@@ -89,64 +91,24 @@ impl Layers {
         let mut site_rules = site::Catalog::default();
         let mut check = |rules: &Value| activate(rules, max_mode, &mut |id, settings| site_rules.add(id, settings));
         let base = check(&base_settings).map_err(|error| error.under(&Path::of("rules")))?;
-        let mut layers = Vec::new();
-        for (at, entry) in overrides.into_iter().enumerate() {
-            let path = Path::of("overrides").index(at);
-            let settings = policy["overrides"][at]["rules"].clone();
-            let mut merged = base_settings.clone();
+        let entries = Vec::from_iter(overrides.into_iter().zip(items(&policy["overrides"])));
+        let layers = read_each(Path::of("overrides"), entries, |(entry, written)| {
+            let (settings, mut merged) = (written["rules"].clone(), base_settings.clone());
             json_patch::merge(&mut merged, &settings);
-            let checked = check_ids(&settings).and_then(|()| check(&merged));
-            checked.map_err(|error| error.under(&path.clone().key("rules")))?;
-            let selector = entry.namespace_selector.unwrap_or_default().checked();
-            let selector = selector.map_err(|error| error.under(&path.clone().key("namespaceSelector")))?;
-            let workloads = entry.workloads.map(WorkloadSelector::read_all).transpose();
-            let workloads = workloads.map_err(|error| error.under(&path.key("workloads")))?.unwrap_or_default();
-            let written = ["namespaceSelector", "workloads"].map(|key| &policy["overrides"][at][key]);
-            let written_selectors =
-                written.into_iter().filter(|it| !it.is_null()).map(Value::to_string).reduce(|a, b| a + " and " + &b);
-            let (reason, until) = (entry.reason.map(|reason| reason.0), entry.until.map(|moment| moment.0));
-            layers.push(Layer { selector, workloads, written_selectors, reason, until, settings });
-        }
+            check_ids(&settings).and_then(|()| check(&merged)).map_err(|error| error.under(&Path::of("rules")))?;
+            let selectors = [&written["namespaceSelector"], &written["workloads"]];
+            let selectors = selectors.into_iter().filter(|selector| !selector.is_null()).map(Value::to_string);
+            Ok(Layer {
+                selector: entry.namespace_selector.unwrap_or_default().checked()?,
+                workloads: entry.workloads.map(WorkloadSelector::read_all).transpose()?.unwrap_or_default(),
+                written_selectors: selectors.reduce(|a, b| a + " and " + &b),
+                reason: entry.reason.map(|reason| reason.0),
+                until: entry.until.map(|moment| moment.0),
+                settings,
+            })
+        })?;
         let (base_set, combined) = Default::default();
         Ok(Self { base_settings, base, base_set, site_rules, layers, max_mode, combined })
-    }
-
-    /// Each `rules` map, and where it is.
-    pub fn written(&self) -> impl Iterator<Item = (Path, &Value)> {
-        let layers = self.layers.iter().enumerate();
-        let overrides = layers.map(|(at, layer)| (Path::of("overrides").index(at).key("rules"), &layer.settings));
-        [(Path::of("rules"), &self.base_settings)].into_iter().chain(overrides)
-    }
-
-    pub fn rules_for(
-        &self,
-        namespace: &str,
-        labels: Option<&Labels>,
-        member: Option<Member>,
-        now: Timestamp,
-    ) -> Arc<RuleSet> {
-        let lineage = LazyCell::new(|| member.map(Member::lineage).unwrap_or_default());
-        let applies = |at: &usize| {
-            let layer = &self.layers[*at];
-            let has_member = || lineage.iter().any(|(kind, name)| layer.selects_workload(namespace, kind, name));
-            layer.is_current(now)
-                && layer.selects_namespace(namespace, labels)
-                && (layer.workloads.is_empty() || has_member())
-        };
-        let applying: Vec<usize> = (0..self.layers.len()).filter(applies).collect();
-        if applying.is_empty() {
-            return self.base_set.get_or_init(|| self.base.clone().into_set().into()).clone();
-        }
-        if let Some(rules) = self.combined.read().unwrap_or_else(PoisonError::into_inner).get(&applying) {
-            return rules.clone();
-        }
-        let rules = Arc::new(self.combine(&applying).into_set());
-        let mut combined = self.combined.write().unwrap_or_else(PoisonError::into_inner);
-        if combined.len() >= MAX_COMBINATIONS {
-            combined.clear();
-        }
-        combined.insert(applying, rules.clone());
-        rules
     }
 
     /// Each override was checked over the base rules. Only the keys of a site rule can disagree with each other.
@@ -165,17 +127,62 @@ impl Layers {
         }
         activate(&merged).unwrap_or_else(|_| self.base.clone())
     }
+}
 
-    pub fn selects_workloads(&self) -> bool {
-        self.layers.iter().any(|layer| !layer.workloads.is_empty())
+impl Policy {
+    /// The rules of a namespace, given its labels if they are known, or of one pod or workload there.
+    pub fn rules_for(
+        &self,
+        namespace: &str,
+        labels: Option<&Labels>,
+        member: Option<Member>,
+        now: Timestamp,
+    ) -> Arc<RuleSet> {
+        let Layers { base, base_set, layers, combined, .. } = &self.layers;
+        let lineage = LazyCell::new(|| member.map(Member::lineage).unwrap_or_default());
+        let applies = |at: &usize| {
+            let layer = &layers[*at];
+            let has_member = || lineage.iter().any(|(kind, name)| layer.selects_workload(namespace, kind, name));
+            layer.is_current(now)
+                && layer.selects_namespace(namespace, labels)
+                && (layer.workloads.is_empty() || has_member())
+        };
+        let applying: Vec<usize> = (0..layers.len()).filter(applies).collect();
+        if applying.is_empty() {
+            return base_set.get_or_init(|| base.clone().into_set().into()).clone();
+        }
+        if let Some(rules) = combined.read().get(&applying) {
+            return rules.clone();
+        }
+        let rules = Arc::new(self.layers.combine(&applying).into_set());
+        let mut combined = combined.write();
+        if combined.len() >= MAX_COMBINATIONS {
+            combined.clear();
+        }
+        combined.insert(applying, rules.clone());
+        rules
     }
 
-    pub fn reads_labels(&self, now: Timestamp) -> bool {
-        self.layers.iter().filter(|layer| layer.is_current(now)).any(|Layer { selector, .. }| {
+    /// Whether an object's name or owner can change its rules.
+    pub fn selects_workloads(&self) -> bool {
+        self.layers.layers.iter().any(|layer| !layer.workloads.is_empty())
+    }
+
+    /// Whether a namespace's labels can change its rules.
+    pub fn reads_namespace_labels(&self, now: Timestamp) -> bool {
+        self.layers.layers.iter().filter(|layer| layer.is_current(now)).any(|Layer { selector, .. }| {
             let mut keys =
                 selector.match_labels.keys().chain(selector.match_expressions.iter().map(|it| it.key.as_str()));
             keys.any(|key| key != NAMESPACE_NAME_LABEL)
         })
+    }
+
+    /// Each `site-*` entry: the map that it is in, its id and its settings.
+    pub fn written_site_rules(&self) -> impl Iterator<Item = (Path, &str, &Value)> {
+        let layers = self.layers.layers.iter().enumerate();
+        let overrides = layers.map(|(at, layer)| (Path::of("overrides").index(at).key("rules"), &layer.settings));
+        let maps = [(Path::of("rules"), &self.layers.base_settings)].into_iter().chain(overrides);
+        maps.flat_map(|(place, rules)| site::entries(rules).map(move |(id, settings)| (place.clone(), &**id, settings)))
     }
 }
 
@@ -198,7 +205,7 @@ impl Layer {
 
 impl Selector {
     fn checked(self) -> Result<LabelSelector<'static>, SettingError> {
-        let requirement = |(at, expression): (usize, Expression)| {
+        let requirement = |expression: Expression| {
             let (operator, takes_values) = match expression.operator {
                 SetOperator::In => (Operator::In, true),
                 SetOperator::NotIn => (Operator::NotIn, true),
@@ -207,18 +214,14 @@ impl Selector {
             };
             if takes_values == expression.values.is_empty() {
                 let problem = format!("{operator:?} {} values", if takes_values { "needs" } else { "takes no" });
-                return Err(SettingError::new(Path::of("matchExpressions").index(at), problem));
+                return Err(SettingError::new(Path::default(), problem));
             }
             Ok(Requirement::new(&expression.key, operator, expression.values.into_iter().map(|value| value.0)))
         };
+        let path = Path::of("namespaceSelector.matchExpressions");
         Ok(LabelSelector {
             match_labels: self.match_labels.into_iter().map(|(key, value)| (key.into(), value.0.into())).collect(),
-            match_expressions: self
-                .match_expressions
-                .into_iter()
-                .enumerate()
-                .map(requirement)
-                .collect::<Result<_, _>>()?,
+            match_expressions: read_each(path, self.match_expressions, requirement)?,
         })
     }
 }

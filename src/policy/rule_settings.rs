@@ -81,12 +81,9 @@ pub fn activate(rules: &Value, max_mode: Mode, read_site_rule: ReadSiteRule) -> 
         let (settings, wanted_mode) = settings_and_mode(descriptor, &rules[id]).map_err(|error| under(id, error))?;
         let (rule, mode) = ((descriptor.read)(&settings).map_err(|error| under(id, error))?, wanted_mode.min(max_mode));
         by_id.insert(id.to_owned(), json!({"written": settings, "wanted_mode": wanted_mode.name()}));
-        built_in.extend((mode != Mode::Off && rule.is_configured()).then_some(Active {
-            descriptor,
-            rule,
-            mode,
-            wanted_mode,
-        }));
+        if mode != Mode::Off && rule.is_configured() {
+            built_in.push(Active { descriptor, rule, mode, wanted_mode });
+        }
     }
     for (id, written) in site::entries(rules) {
         let (settings, wanted_mode) = settings_and_mode(&site::RULE, written).map_err(|error| under(id, error))?;

@@ -1,4 +1,5 @@
 use super::*;
+use crate::cluster::Labels;
 use crate::model::Text;
 
 fn parse(body: &str) -> Result<Policy, PolicyError> {

@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::names::HUB_USER_ANNOTATION;
-use crate::model::names::{USER_ANNOTATION, is_qualified_name};
+use crate::model::names::{HUB_USER_ANNOTATION, USER_ANNOTATION, is_qualified_name};
 use crate::model::{Meta, Path};
 use crate::rules::SettingError;
 

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::read_each;
 use crate::model::{Globs, Path, Word};
 use crate::rules::SettingError;
 
@@ -26,23 +27,23 @@ pub struct WorkloadSelector {
 
 impl WorkloadSelector {
     pub fn read_all(written: Vec<WrittenSelector>) -> Result<Vec<Self>, SettingError> {
+        let path = Path::of("workloads");
         if written.is_empty() {
-            return Err(SettingError::new(Path::default(), "list a workload, or leave this key out to cover them all"));
+            return Err(SettingError::new(path, "list a workload, or leave this key out to cover them all"));
         }
-        let read = |(at, WrittenSelector { namespace, kind, name })| {
-            let (path, fields) = (Path::default().index(at), [namespace, kind, name]);
+        read_each(path, written, |WrittenSelector { namespace, kind, name }| {
+            let fields = [namespace, kind, name];
             if fields.iter().all(Option::is_none) {
-                return Err(SettingError::new(path, "give a namespace, a kind or a name"));
+                return Err(SettingError::new(Path::default(), "give a namespace, a kind or a name"));
             }
             let is_wrong = |glob: &Word| glob.0.is_empty() || glob.0.contains(['/', ',', ' ']);
             if let Some(wrong) = fields.iter().position(|glob| glob.as_ref().is_some_and(is_wrong)) {
-                let path = path.key(["namespace", "kind", "name"][wrong]);
+                let path = Path::of(["namespace", "kind", "name"][wrong]);
                 return Err(SettingError::new(path, "write one name, in which * and ? may stand for a part"));
             }
             let [namespace, kind, name] = fields.map(|glob| Globs::from_iter([glob.as_ref().map_or("*", |it| &it.0)]));
             Ok(Self { namespace, kind, name })
-        };
-        written.into_iter().enumerate().map(read).collect()
+        })
     }
 
     pub fn matches(&self, namespace: &str, kind: &str, name: &str) -> bool {

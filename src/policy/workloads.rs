@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::read_each;
 use crate::model::names::is_object_name;
 use crate::model::{Class, Path, TemplatePath, WorkloadKind};
 use crate::rules::SettingError;
@@ -30,10 +31,7 @@ enum WorkloadClass {
 
 /// The policy's kinds come first, so that they can redefine a known one.
 pub fn with_known(added: Vec<Workload>) -> Result<Vec<WorkloadKind>, SettingError> {
-    let kind = |(at, workload): (usize, Workload)| {
-        workload.into_kind().map_err(|error| error.under(&Path::of("workloads").index(at)))
-    };
-    let mut kinds: Vec<WorkloadKind> = added.into_iter().enumerate().map(kind).collect::<Result<_, _>>()?;
+    let mut kinds = read_each(Path::of("workloads"), added, Workload::into_kind)?;
     for known in WorkloadKind::known() {
         if !kinds.iter().any(|kind| kind.is(&known.group, &known.kind)) {
             kinds.push(known);
@@ -50,10 +48,9 @@ impl Workload {
         if !is_object_name(&self.resource) {
             return Err(SettingError::new(Path::of("resource"), "write the plural in lower case, such as rayjobs"));
         }
-        let template = |(at, path): (usize, &String)| {
-            path.parse::<TemplatePath>().map_err(|problem| SettingError::new(Path::of("templates").index(at), problem))
-        };
-        let templates = self.templates.iter().enumerate().map(template).collect::<Result<_, _>>()?;
+        let templates = read_each(Path::of("templates"), self.templates, |path| {
+            path.parse::<TemplatePath>().map_err(|problem| SettingError::new(Path::default(), problem))
+        })?;
         let class = if matches!(self.class, Some(WorkloadClass::Batch)) { Class::Batch } else { Class::Service };
         Ok(WorkloadKind::new(self.group, self.kind, self.resource, class, templates))
     }
