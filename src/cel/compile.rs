@@ -6,7 +6,7 @@ use ::cel::common::ast::{CallExpr, EntryExpr, Expr, ListExpr, LiteralValue, MapE
 use super::composition::{self, Composition};
 use super::functions::{self, Pattern};
 use super::tree::{Absent, Item, Node};
-use super::{Budget, CompileError, Environment, EvalError, Type, Value};
+use super::{Budget, CompileError, Environment, Type, Value};
 use crate::model::wording::{listed, nearest, quoted};
 
 const MAX_DEPTH: usize = 64;
@@ -50,7 +50,7 @@ impl<'a> Compiler<'a> {
             Expr::List(list) => self.list(list),
             Expr::Map(map) => self.map(map),
             Expr::Comprehension(expanded) => self.standard_macro(expanded),
-            Expr::Struct(_) | Expr::Unspecified => Err(CompileError::unsupported("object literals are not supported")),
+            Expr::Struct(_) | Expr::Unspecified => Err(CompileError::new("object literals are not supported")),
         };
         self.depth -= 1;
         compiled
@@ -58,7 +58,7 @@ impl<'a> Compiler<'a> {
 
     fn reach(&mut self, depth: usize) -> Result<(), CompileError> {
         self.deepest = self.deepest.max(depth);
-        if depth > MAX_DEPTH { Err(CompileError::too_large("the expression is nested too deeply")) } else { Ok(()) }
+        if depth > MAX_DEPTH { Err(CompileError::new("the expression is nested too deeply")) } else { Ok(()) }
     }
 
     pub fn condition(&mut self, source: &IdedExpr) -> Result<Node, CompileError> {
@@ -70,7 +70,7 @@ impl<'a> Compiler<'a> {
     pub fn container(&mut self, node: Node, made: &Type) -> Typed {
         self.containers += 1;
         if self.containers > MAX_CONTAINERS {
-            return Err(CompileError::too_large(format!("the expression makes over {MAX_CONTAINERS} lists and maps")));
+            return Err(CompileError::new(format!("the expression makes over {MAX_CONTAINERS} lists and maps")));
         }
         Ok((node, made.cut(4)))
     }
@@ -86,7 +86,7 @@ impl<'a> Compiler<'a> {
         match TYPE_NAMES.iter().find(|known| **known == name) {
             Some(known) => Ok((Node::Constant(Value::Type(known)), Type::Name)),
             None if name == composition::NAME && self.composition.is_some() => {
-                Err(CompileError::unsupported("write variables.NAME, without has(), ? or brackets"))
+                Err(CompileError::new("write variables.NAME, without has(), ? or brackets"))
             }
             None => Err(unknown("variable", name, variables)),
         }
@@ -149,11 +149,8 @@ impl<'a> Compiler<'a> {
         }
         // As in Kubernetes, a constant is converted at once.
         if let ([Node::Constant(value)], true) = (&arguments[..], functions::CONVERSIONS.contains(&name.as_str())) {
-            match implementation(std::slice::from_ref(value), &mut Budget::new(usize::MAX)) {
-                Ok(converted) => return Ok((Node::Constant(converted), result)),
-                Err(EvalError::Failed(cause)) => return Err(CompileError::invalid(cause)),
-                Err(other) => return Err(CompileError::unsupported(other.to_string())),
-            }
+            let converted = implementation(std::slice::from_ref(value), &mut Budget::new(usize::MAX));
+            return Ok((Node::Constant(converted.map_err(CompileError::new)?), result));
         }
         let node = if name == operators::ADD { Node::Sum } else { Node::Call }(implementation, arguments);
         if matches!(result, Type::Optional(_)) { self.container(node, &result) } else { Ok((node, result)) }
@@ -163,10 +160,10 @@ impl<'a> Compiler<'a> {
         let Node::Constant(Value::String(text)) = argument else { return Ok(()) };
         self.patterns += 1;
         if self.patterns > MAX_PATTERNS {
-            return Err(CompileError::too_large(format!("the expression has over {MAX_PATTERNS} regular expressions")));
+            return Err(CompileError::new(format!("the expression has over {MAX_PATTERNS} regular expressions")));
         }
         let pattern = Pattern::compile(text).map_err(|cause| {
-            CompileError::unsupported(format!("cannot use the regular expression {}: {cause}", quoted(text)))
+            CompileError::new(format!("cannot use the regular expression {}: {cause}", quoted(text)))
         })?;
         self.size += pattern.size();
         *argument = Node::Constant(Value::Pattern(pattern.into()));
@@ -220,7 +217,7 @@ fn constant(literal: &LiteralValue) -> Typed {
         LiteralValue::UInt(number) => (Value::Uint(**number), Type::Uint),
         LiteralValue::Double(number) => (Value::Double(**number), Type::Double),
         LiteralValue::String(text) => (Value::copy_of(text.inner()), Type::String),
-        LiteralValue::Bytes(_) => return Err(CompileError::unsupported("bytes are not supported")),
+        LiteralValue::Bytes(_) => return Err(CompileError::new("bytes are not supported")),
     };
     Ok((Node::Constant(value), found))
 }
@@ -238,7 +235,7 @@ fn access((of, container): (Node, Type), (key, key_type): (Node, Type), absent: 
         (Type::Map(keys, values), _) => expect(keys, &key_type).map(|()| (**values).clone())?,
         (Type::List(items), _) => expect(&Type::Int, &key_type).map(|()| (**items).clone())?,
         (Type::Dyn, _) => Type::Dyn,
-        _ => return Err(CompileError::invalid(format!("a value of type {container} has no fields or items"))),
+        _ => return Err(CompileError::new(format!("a value of type {container} has no fields or items"))),
     };
     let result = match absent {
         Absent::False => Type::Bool,
@@ -253,7 +250,7 @@ pub fn expect(wanted: &Type, found: &Type) -> Result<(), CompileError> {
 }
 
 pub fn mismatch(wanted: &Type, found: &Type) -> CompileError {
-    CompileError::invalid(format!("expected type {wanted}, but found {found}"))
+    CompileError::new(format!("expected type {wanted}, but found {found}"))
 }
 
 pub fn unknown(what: &str, name: &str, known: &[(&str, Type)]) -> CompileError {
@@ -263,5 +260,5 @@ pub fn unknown(what: &str, name: &str, known: &[(&str, Type)]) -> CompileError {
         None if known.len() > 5 => format!("Use one of {}", names.collect::<Vec<_>>().join(", ")),
         None => format!("Use {}", listed(names, "or")),
     };
-    CompileError::invalid(format!("unknown {what} {}. {advice}", quoted(name)))
+    CompileError::new(format!("unknown {what} {}. {advice}", quoted(name)))
 }

@@ -9,29 +9,6 @@ use crate::model::wording::quoted;
 
 pub const NAME: &str = "variables";
 const MAX_COUNT: usize = 64;
-const RESERVED: [&str; 21] = [
-    "as",
-    "break",
-    "const",
-    "continue",
-    "else",
-    "false",
-    "for",
-    "function",
-    "if",
-    "import",
-    "in",
-    "let",
-    "loop",
-    "namespace",
-    "null",
-    "package",
-    "return",
-    "true",
-    "var",
-    "void",
-    "while",
-];
 
 #[derive(Default)]
 pub struct Composition {
@@ -51,16 +28,14 @@ pub(super) struct Named {
 impl Composition {
     /// It can read only those that were added before it.
     pub fn add(&mut self, name: &str, source: &str, environment: &Environment) -> Result<(), CompileError> {
-        let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        if !is_name || RESERVED.contains(&name) {
-            return Err(CompileError::invalid(format!("{} is not a name that CEL allows", quoted(name))));
+        if !parse::is_name(name) {
+            return Err(CompileError::new(format!("{} is not a name that CEL allows", quoted(name))));
         }
         if self.find(name).is_ok() {
-            return Err(CompileError::invalid(format!("an earlier variable is named {} too", quoted(name))));
+            return Err(CompileError::new(format!("an earlier variable is named {} too", quoted(name))));
         }
         if self.named.len() == MAX_COUNT {
-            return Err(CompileError::too_large(format!("there are over {MAX_COUNT} variables")));
+            return Err(CompileError::new(format!("there are over {MAX_COUNT} variables")));
         }
         let mut compiler = Compiler::new(environment, Some(self));
         let (root, result) = compiler.compile(&parse::parse(source)?)?;
@@ -84,7 +59,7 @@ impl Composition {
                 false => unknown("variable", name, &known).to_string(),
             };
             let unknown = if unknown.ends_with('?') { unknown } else { unknown + "." };
-            CompileError::invalid(format!("{unknown} An expression sees only the {NAME} that come before it"))
+            CompileError::new(format!("{unknown} An expression sees only the {NAME} that come before it"))
         })
     }
 }

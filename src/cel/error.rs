@@ -1,38 +1,16 @@
 //! Why an expression has no result, and the limit on its work.
 
+use std::fmt::Display;
+
 use crate::model::wording::{clipped, one_line};
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct CompileError {
-    pub kind: CompileErrorKind,
-    message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CompileErrorKind {
-    /// Kubernetes refuses it too.
-    Invalid,
-    /// Kubernetes may accept it.
-    Unsupported,
-    TooLarge,
-}
+#[error("{0}")]
+pub struct CompileError(String);
 
 impl CompileError {
-    fn new(kind: CompileErrorKind, message: &str) -> Self {
-        Self { kind, message: one_line(clipped(message, 300)) }
-    }
-
-    pub(super) fn invalid(message: impl AsRef<str>) -> Self {
-        Self::new(CompileErrorKind::Invalid, message.as_ref())
-    }
-
-    pub(super) fn unsupported(message: impl AsRef<str>) -> Self {
-        Self::new(CompileErrorKind::Unsupported, message.as_ref())
-    }
-
-    pub(super) fn too_large(message: impl AsRef<str>) -> Self {
-        Self::new(CompileErrorKind::TooLarge, message.as_ref())
+    pub(super) fn new(message: impl Display) -> Self {
+        Self(one_line(clipped(&message.to_string(), 300)))
     }
 }
 

@@ -14,7 +14,7 @@ const MAX_VALUES: usize = 100_000;
 impl Selected<'_> {
     /// Nothing if the selected parts have over [`MAX_VALUES`] values, or are nested too deeply to read.
     pub fn copy_from<'de>(self, json: impl Deserializer<'de>) -> Option<Value<'static>> {
-        self.deserialize(json).ok()
+        Copier { wanted: self, left: &Cell::new(MAX_VALUES) }.deserialize(json).ok()
     }
 }
 
@@ -22,14 +22,6 @@ impl Value<'static> {
     /// All of `json`, within the limits of [`Selected::copy_from`].
     pub fn of_json(json: &serde_json::Value) -> Option<Self> {
         Selected::ALL.copy_from(json)
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Selected<'_> {
-    type Value = Value<'static>;
-
-    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<Value<'static>, D::Error> {
-        Copier { wanted: self, left: &Cell::new(MAX_VALUES) }.deserialize(json)
     }
 }
 

@@ -29,7 +29,7 @@ impl Compiler<'_> {
                 (LoopKind::ToList, filter, &one.elements[0])
             }
             (Some((operators::ADD, _)), Some(body)) => (LoopKind::ExistsOne, None, body),
-            _ => return Err(CompileError::unsupported("this macro is not supported")),
+            _ => return Err(CompileError::new("this macro is not supported")),
         };
         self.compile_loop(&LoopSource { kind, over: &fold.iter_range, names: &[&fold.iter_var], filter, body })
     }
@@ -58,7 +58,7 @@ impl Compiler<'_> {
             (Ok(key), Ok(value)) if key != value => {
                 self.compile_loop(&LoopSource { kind, over: target, names: &[key, value], filter, body })
             }
-            _ => Err(CompileError::invalid(format!("{} needs two different variable names", call.func_name))),
+            _ => Err(CompileError::new(format!("{} needs two different variable names", call.func_name))),
         })
     }
 
@@ -70,7 +70,7 @@ impl Compiler<'_> {
             Type::List(item) => ((**item).clone(), Type::Dyn),
             Type::Map(key, value) => ((**key).clone(), (**value).clone()),
             Type::Dyn => (Type::Dyn, Type::Dyn),
-            _ => return Err(CompileError::invalid(format!("expected a list or a map, but found {range}"))),
+            _ => return Err(CompileError::new(format!("expected a list or a map, but found {range}"))),
         };
         let outer = self.locals.len();
         self.locals.extend(source.names.iter().map(|name| name.to_string()).zip([first.clone(), second]));
@@ -133,6 +133,6 @@ fn as_call(source: &IdedExpr) -> Option<(&str, &[IdedExpr])> {
 fn as_name(source: &IdedExpr) -> Result<&str, CompileError> {
     match &source.expr {
         Expr::Ident(name) => Ok(name),
-        _ => Err(CompileError::invalid("the first argument must be a variable name")),
+        _ => Err(CompileError::new("the first argument must be a variable name")),
     }
 }

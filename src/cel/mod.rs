@@ -53,7 +53,7 @@ impl Program {
         let (root, result) = compiler.compile(&parse::parse(source)?)?;
         if !result.fits(wanted) {
             let wanted = if *wanted == Type::Bool { "true or false".to_owned() } else { format!("a {wanted}") };
-            return Err(CompileError::invalid(format!("the result must be {wanted}, but its type is {result}")));
+            return Err(CompileError::new(format!("the result must be {wanted}, but its type is {result}")));
         }
         let reads = reads::paths(&root, compiler.environment);
         let of_reads = reads.iter().flatten().map(|step| 2 * size_of_val(step) + step.key().map_or(0, str::len));

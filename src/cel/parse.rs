@@ -13,22 +13,28 @@ const MAX_CHAIN: usize = 128;
 
 pub fn parse(source: &str) -> Result<IdedExpr, CompileError> {
     if source.len() > MAX_BYTES {
-        return Err(CompileError::too_large(format!("the expression is longer than {MAX_BYTES} bytes")));
+        return Err(CompileError::new(format!("the expression is longer than {MAX_BYTES} bytes")));
     }
     check_tokens(source)?;
     let parser = PrattParser::new().enable_optional_syntax(true).enable_variadic_operator_asts(true);
     // Stopping at the first error keeps the tree within what `check_tokens` measured.
     parser.error_recovery_limit(0).parse(source).map_err(|errors| {
         let Some(first) = errors.errors.iter().find(|error| error.pos.0 > 0) else {
-            return CompileError::invalid("syntax error");
+            return CompileError::new("syntax error");
         };
         let cause = first.msg.trim_start_matches("Syntax error: ");
         let place = match first.pos {
             (1, column) => format!("column {column}"),
             (line, column) => format!("line {line}, column {column}"),
         };
-        CompileError::invalid(format!("syntax error at {place} of the expression: {cause}"))
+        CompileError::new(format!("syntax error at {place} of the expression: {cause}"))
     })
+}
+
+/// Whether a variable can have this name. A reserved word is a token of another kind.
+pub fn is_name(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && Lexer::new(name).lex().kind == TokenKind::TokIdent
 }
 
 /// An upper bound on how deep the tree inside one pair of brackets is.
@@ -55,7 +61,6 @@ impl Group {
 /// The parser does not limit chains such as `a.b.c` or `1 + 2 + 3`, and it copies and drops their trees by recursion.
 fn check_tokens(source: &str) -> Result<(), CompileError> {
     use TokenKind::*;
-    let too_deep = || CompileError::too_large("the expression is nested too deeply");
     let (mut lexer, mut group, mut outer, mut previous) = (Lexer::new(source), Group::default(), Vec::new(), TokEnd);
     loop {
         let token = lexer.lex();
@@ -64,7 +69,7 @@ fn check_tokens(source: &str) -> Result<(), CompileError> {
             TokError => {
                 let cause = lexer.get_error().map_or("unexpected character", |error| &error.message);
                 let byte = token.start + 1;
-                return Err(CompileError::invalid(format!("syntax error at byte {byte} of the expression: {cause}")));
+                return Err(CompileError::new(format!("syntax error at byte {byte} of the expression: {cause}")));
             }
             TokWhitespace | TokComment => continue,
             TokNull | TokFalse | TokTrue | TokReservedWord | TokIdent => {}
@@ -88,7 +93,7 @@ fn check_tokens(source: &str) -> Result<(), CompileError> {
         }
         if outer.len() > MAX_BRACKETS || group.depth() + outer.iter().map(|it| it.operators).sum::<usize>() > MAX_CHAIN
         {
-            return Err(too_deep());
+            return Err(CompileError::new("the expression is nested too deeply"));
         }
         previous = token.kind;
     }

@@ -1,4 +1,3 @@
-use super::error::CompileErrorKind;
 use super::*;
 
 /// `tests/e2e` gives the same lines to a real API server.
@@ -31,7 +30,7 @@ fn select(source: &str) -> Result<bool, EvalError> {
     let device = Value::map([
         ("driver", "gpu.example.com".into()),
         ("attributes", Value::map_with_empty_default([("gpu.example.com", attributes)])),
-        ("capacity", Value::map([("memory", "80Gi".parse::<crate::model::Quantity>().unwrap().into())])),
+        ("capacity", Value::map([("memory", Value::quantity("80Gi").unwrap())])),
     ]);
     Program::compile(source, &SELECTOR).unwrap().evaluate(&[device], &mut Budget::new(100_000))
 }
@@ -145,7 +144,18 @@ fn a_chain_of_variables_multiplies_no_work_and_has_a_limited_depth() {
     let doubled = chain("object.spec.containers", 28, "+", ".all(c, has(c.name))").unwrap();
     assert_eq!(doubled.reads().count(), 1);
     assert_eq!(result(doubled), Err(EvalError::OverBudget));
-    assert_eq!(chain("true", 40, "&&", "").unwrap_err().kind, CompileErrorKind::TooLarge);
+    assert_eq!(chain("true", 40, "&&", "").unwrap_err().to_string(), "the expression is nested too deeply");
+}
+
+#[test]
+fn a_variable_cannot_have_a_reserved_name() {
+    let is_allowed = |name| Composition::default().add(name, "1", &ADMISSION).is_ok();
+    let reserved = "as break const continue else false for function if import in let loop namespace null package \
+        return true var void while";
+    for name in reserved.split(' ').chain(["", "1a", "a-b", "a b", "`a`", "é"]) {
+        assert!(!is_allowed(name), "{name}");
+    }
+    assert!(["b", "r", "br", "_1", "inner", "True"].into_iter().all(is_allowed));
 }
 
 #[test]
@@ -170,11 +180,11 @@ fn a_device_selector_has_bind_and_empty_domains() {
 #[test]
 fn what_kubernetes_may_know_is_not_called_a_failure() {
     for source in ["url('a').getHost() == ''", "b'a' == b'a'", "'a'.matches(r'\\pL')", "'a'.indexOf('a', 0) == 0"] {
-        assert_eq!(refusal(source).kind, CompileErrorKind::Unsupported, "{source}");
+        assert!(refusal(source).to_string().contains("not supported"), "{source}");
     }
     assert!(matches!(select("device.absent || quantity('100E').isInteger()"), Err(EvalError::Unsupported(_))));
     assert_eq!(refusal("devise.driver == ''").to_string(), "unknown variable \"devise\". Did you mean device?");
-    assert_eq!(refusal("1 +").kind, CompileErrorKind::Invalid);
+    assert!(refusal("1 +").to_string().starts_with("syntax error"));
 }
 
 #[test]
@@ -233,14 +243,15 @@ fn no_depth_overflows_half_of_a_threads_stack() {
                 let source = format!("dyn({}{middle}{}) == 1", before.repeat(times), after.repeat(times));
                 match Program::compile(&source, &SELECTOR) {
                     Ok(program) => drop(program.evaluate(&[Value::Null], &mut Budget::new(100_000))),
-                    Err(error) => assert_eq!(error.kind, CompileErrorKind::TooLarge, "{source}: {error}"),
+                    // Only the messages about a limit start like this.
+                    Err(error) => assert!(error.to_string().starts_with("the expression "), "{source}: {error}"),
                 }
             }
         }
     };
     std::thread::Builder::new().stack_size(1 << 20).spawn(test).unwrap().join().unwrap();
     assert_eq!(select(&["device.driver == 'a'"; 400].join(" || ")), Ok(false));
-    assert_eq!(refusal(&" ".repeat(20_000)).kind, CompileErrorKind::TooLarge);
+    assert_eq!(refusal(&" ".repeat(20_000)).to_string(), "the expression is longer than 10240 bytes");
 }
 
 #[test]

@@ -237,9 +237,3 @@ impl From<String> for Value<'_> {
         Self::copy_of(&text)
     }
 }
-
-impl From<crate::model::Quantity> for Value<'_> {
-    fn from(quantity: crate::model::Quantity) -> Self {
-        Self::Quantity(Arc::new(quantity.into()))
-    }
-}

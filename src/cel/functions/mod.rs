@@ -48,7 +48,7 @@ pub fn check_name(name: &str) -> Result<(), CompileError> {
         return Ok(());
     }
     let advice = nearest(name, known).map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
-    Err(CompileError::unsupported(format!("the function {} is not supported{advice}", quoted(name))))
+    Err(CompileError::new(format!("the function {} is not supported{advice}", quoted(name))))
 }
 
 /// The implementation and the result type of a call with these `arguments`.
@@ -67,16 +67,13 @@ pub fn resolve(name: &str, method: bool, arguments: &[Type]) -> Result<(Implemen
     });
     resolved.ok_or_else(|| {
         let types: Vec<String> = arguments.iter().map(Type::to_string).collect();
-        match types.split_first() {
+        CompileError::new(match types.split_first() {
             _ if !name.starts_with(char::is_alphabetic) => {
-                let operator = name.trim_matches(['_', '@']);
-                CompileError::invalid(format!("the operator {operator} does not take {}", types.join(" and ")))
+                format!("the operator {} does not take {}", name.trim_matches(['_', '@']), types.join(" and "))
             }
-            Some((target, rest)) if method => {
-                CompileError::unsupported(format!("the call {target}.{name}({}) is not supported", rest.join(", ")))
-            }
-            _ => CompileError::unsupported(format!("the call {name}({}) is not supported", types.join(", "))),
-        }
+            Some((target, rest)) if method => format!("the call {target}.{name}({}) is not supported", rest.join(", ")),
+            _ => format!("the call {name}({}) is not supported", types.join(", ")),
+        })
     })
 }
 

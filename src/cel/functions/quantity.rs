@@ -67,16 +67,6 @@ fn form(number: &str, suffix: &str) -> Form {
     }
 }
 
-impl From<Quantity> for Amount {
-    fn from(value: Quantity) -> Self {
-        Self {
-            value,
-            form: Self::parse(&value.to_string()).map_or(Form::Decimal, |amount| amount.form),
-            is_computed: false,
-        }
-    }
-}
-
 fn amount<'a>(values: &'a [Value]) -> Result<&'a Amount, EvalError> {
     let [Value::Quantity(amount)] = values else { return Err(wrong_types(values)) };
     Ok(amount)
