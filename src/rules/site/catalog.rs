@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Definition, ids};
 use crate::model::Path;
+use crate::model::names::is_dns_label;
 use crate::model::wording::{nearest, quoted};
 use crate::rules::SettingError;
 
@@ -25,7 +26,10 @@ impl Catalog {
     /// While the policy is read. `settings` are without the mode.
     pub fn add(&mut self, id: &str, settings: &Value) -> Result<Arc<Definition>, SettingError> {
         let error = |problem: String| SettingError::new(Path::default(), problem);
-        ids::check_id(id).map_err(|problem| error(problem.to_owned()))?;
+        if !is_dns_label(id) {
+            let problem = "a site rule's id is site- and then lower-case letters, digits and -, up to 63 in all";
+            return Err(error(problem.to_owned()));
+        }
         let rule = self.get(settings).map_err(|cause| {
             let is_only_a_mode = settings.as_object().is_some_and(|it| it.is_empty()) && !self.ids.contains(id);
             let meant = nearest(id, self.ids.iter().map(String::as_str)).filter(|_| is_only_a_mode);

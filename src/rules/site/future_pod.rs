@@ -85,20 +85,16 @@ pub fn write_view_at(path: &[Step], value: &mut Value<'static>, pod: &Pod, wante
         ("runtimeClassName", &view.runtime_class_name),
         ("priorityClassName", &view.priority_class_name),
     ] {
-        write_field(spec, field, wanted, (!name.is_empty()).then_some(|| Some(Value::copy_of(name))))?;
+        write_field(spec, field, wanted, !name.is_empty(), || Some(Value::copy_of(name)))?;
     }
     let selector = view.node_selector.iter().map(|(key, label)| (Value::copy_of(key), Value::copy_of(label)));
-    write_field(
-        spec,
-        "nodeSelector",
-        wanted,
-        (!view.node_selector.is_empty()).then_some(|| Some(Value::map(selector))),
-    )?;
+    write_field(spec, "nodeSelector", wanted, !view.node_selector.is_empty(), || Some(Value::map(selector)))?;
     let tolerations = || Value::of_json(&json!(view.tolerations));
-    write_field(spec, "tolerations", wanted, (!view.tolerations.is_empty()).then_some(tolerations))?;
+    write_field(spec, "tolerations", wanted, !view.tolerations.is_empty(), tolerations)?;
     if let Some(affinity) = spec.field_mut("affinity").and_then(|affinity| affinity.field_mut("nodeAffinity")) {
-        let required = pod.required_terms().map(|terms| move || Value::of_json(&json!({"nodeSelectorTerms": terms})));
-        write_field(affinity, REQUIRED, wanted.field("affinity").field("nodeAffinity"), required)?;
+        let (terms, wanted) = (pod.required_terms(), wanted.field("affinity").field("nodeAffinity"));
+        let required = || Value::of_json(&json!({"nodeSelectorTerms": terms}));
+        write_field(affinity, REQUIRED, wanted, terms.is_some(), required)?;
     }
     if let Some(resources) = spec.field_mut("resources") {
         write_resources(resources, &view.resources, wanted.field("resources"));
@@ -106,27 +102,25 @@ pub fn write_view_at(path: &[Step], value: &mut Value<'static>, pod: &Pod, wante
     for (slot, container) in pod.containers() {
         let value = spec.field_mut(slot.role.field()).and_then(|list| list.item_mut(slot.index));
         if let Some(resources) = value.and_then(|value| value.field_or("resources", empty_map())) {
-            write_resources(
-                resources,
-                &container.resources,
-                wanted.field(slot.role.field()).items().field("resources"),
-            );
+            let wanted = wanted.field(slot.role.field()).items().field("resources");
+            write_resources(resources, &container.resources, wanted);
         }
     }
     Some(())
 }
 
-/// Without `build`, the field is removed. Nothing if what it builds is too large.
+/// Unless it `is_set`, the field is removed. Nothing if what `build` makes is too large.
 fn write_field(
     parent: &mut Value<'static>,
     field: &'static str,
     wanted: Selected,
-    build: Option<impl FnOnce() -> Option<Value<'static>>>,
+    is_set: bool,
+    build: impl FnOnce() -> Option<Value<'static>>,
 ) -> Option<()> {
-    match build {
-        _ if !wanted.has(field) => {}
-        Some(build) => parent.set_field(field, build()?),
-        None => parent.retain_fields(|other| other != field),
+    match (wanted.has(field), is_set) {
+        (true, true) => parent.set_field(field, build()?),
+        (true, false) => parent.retain_fields(|other| other != field),
+        (false, _) => {}
     }
     Some(())
 }
@@ -135,7 +129,7 @@ fn write_field(
 fn write_resources(value: &mut Value<'static>, resources: &Resources, wanted: Selected) {
     for (side, amounts) in [("limits", &resources.limits), ("requests", &resources.requests)] {
         let entries = amounts.iter().map(|(name, amount)| (Value::copy_of(name), amount.to_string().into()));
-        write_field(value, side, wanted, (!amounts.is_empty()).then_some(|| Some(Value::map(entries))));
+        write_field(value, side, wanted, !amounts.is_empty(), || Some(Value::map(entries)));
     }
 }
 

@@ -46,13 +46,13 @@ impl SiteRule {
     pub(super) fn replicas_read(&self, is_about_object: bool, cx: &Context) -> Quantity {
         let Some(workload) = cx.workload else { return Quantity::ZERO };
         let sets = cx.pod_set.filter(|_| !is_about_object).map_or(&workload.pod_sets[..], std::slice::from_ref);
-        let of_sets = sets.iter().map(|set| (set.replicas.count_field.path.clone(), i64::from(set.replicas.count)));
+        let of_sets = sets.iter().map(|set| (i64::from(set.replicas.count), set.replicas.count_field.path.clone()));
         let scaled = workload.kind.quirks.scale_field.map(Path::of);
         let of_scale = scaled.map(|path| (path.find(workload.object).as_i64().unwrap_or(1), path));
         let beside =
             |set: &PodSet| ["minReplicas", "maxReplicas"].map(|key| set.replicas.minimum_field.path.above(1).key(key));
         let bounds = sets.iter().flat_map(beside).filter_map(|path| Some((path.find(workload.object).as_i64()?, path)));
-        let all = of_sets.chain(bounds.chain(of_scale).map(|(count, path)| (path, count)));
-        all.filter(|(path, _)| self.reads_field(path)).map(|(_, count)| Quantity::whole(count)).sum()
+        let all = of_sets.chain(bounds).chain(of_scale);
+        all.filter(|(_, path)| self.reads_field(path)).map(|(count, _)| Quantity::whole(count)).sum()
     }
 }

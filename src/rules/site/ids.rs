@@ -1,9 +1,8 @@
 //! The ids of site rules. Findings and metrics hold an id as a `&'static str`, so each is kept until the program ends.
 
-use std::sync::{Mutex, PoisonError};
+use parking_lot::Mutex;
 
 use super::{Definition, RULE};
-use crate::model::names::is_dns_label;
 use crate::rules::{Concern, Descriptor};
 
 pub const PREFIX: &str = "site-";
@@ -18,16 +17,10 @@ static KEPT: Mutex<Descriptors> = Mutex::new(Descriptors(Vec::new()));
 
 struct Descriptors(Vec<&'static Descriptor>);
 
-pub fn check_id(id: &str) -> Result<(), &'static str> {
-    is_dns_label(id)
-        .then_some(())
-        .ok_or("a site rule's id is site- and then lower-case letters, digits and -, up to 63 in all")
-}
-
 pub fn descriptor(id: &str, rule: &Definition) -> &'static Descriptor {
     // Without the cluster's state, a rule that only adds is skipped.
     let concern = if rule.require.is_some() { Concern::Permission } else { Concern::Feasibility };
-    KEPT.lock().unwrap_or_else(PoisonError::into_inner).get(id, concern)
+    KEPT.lock().get(id, concern)
 }
 
 impl Descriptors {
