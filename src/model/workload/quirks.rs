@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::replicas::Holder;
 use super::{CountField, PodSet};
 use crate::model::{Path, Step};
 
@@ -105,17 +106,13 @@ pub(super) fn job_pods(object: &Value, set: &PodSet) -> (u32, CountField) {
 
 pub(super) fn ray_pods(object: &Value, set: &PodSet) -> (u32, CountField) {
     let template = &set.location.root;
-    let holder = template.above(1).find(object);
+    let holder = Holder::above(object, template, 1);
     if is_under(template, "workerGroupSpecs") {
         // Kueue reads `replicas` as written, where Ray keeps it between the minimum and the maximum.
-        let number = |field: &str| holder[field].as_f64().unwrap_or(0.0) as u32;
-        let pods_each = number("numOfHosts").max(1);
-        (
-            number("replicas").saturating_mul(pods_each),
-            CountField { pods_each, ..template.above(1).key("replicas").into() },
-        )
+        let pods_each = holder.number("numOfHosts", 1).max(1);
+        (holder.number("replicas", 0).saturating_mul(pods_each), CountField { pods_each, ..holder.field("replicas") })
     } else if is_under(template, "submitterPodTemplate") {
-        let has_submitter = holder["submissionMode"].as_str().is_none_or(|mode| mode == "K8sJobMode");
+        let has_submitter = holder.value["submissionMode"].as_str().is_none_or(|mode| mode == "K8sJobMode");
         (has_submitter.into(), set.replicas.count_field.clone())
     } else {
         all_pods(object, set)

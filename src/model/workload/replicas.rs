@@ -58,18 +58,18 @@ impl From<Path> for CountField {
 pub(super) type Count = fn(&Value, &Path) -> Replicas;
 
 /// A map in the workload, some steps above a template.
-struct Holder<'v> {
-    value: &'v Value,
+pub(super) struct Holder<'v> {
+    pub value: &'v Value,
     path: Path,
 }
 
 impl<'v> Holder<'v> {
-    fn above(object: &'v Value, template: &Path, levels: usize) -> Self {
+    pub fn above(object: &'v Value, template: &Path, levels: usize) -> Self {
         let path = template.above(levels);
         Self { value: path.find(object), path }
     }
 
-    fn number(&self, field: &str, default: u32) -> u32 {
+    pub fn number(&self, field: &str, default: u32) -> u32 {
         count_in(&self.value[field]).unwrap_or(default)
     }
 
@@ -77,7 +77,7 @@ impl<'v> Holder<'v> {
         Replicas::new(count, minimum, self.field(field))
     }
 
-    fn field(&self, name: &'static str) -> CountField {
+    pub fn field(&self, name: &'static str) -> CountField {
         self.path.clone().key(name).into()
     }
 }

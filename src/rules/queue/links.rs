@@ -5,19 +5,19 @@ use crate::model::wording::{listed, nearest_or_containing, quoted};
 use crate::model::{Path, Workload};
 use crate::placement::kueue::{BrokenLink, Queue};
 use crate::placement::queueing::QUEUE_LABEL;
-use crate::rules::{Context, Diagnostic, Notes, Weight};
+use crate::rules::{Context, Notes, Weight};
 
 /// Advice looks at no more of a namespace's queues than this.
 pub const MAX_QUEUES_TRIED: usize = 16;
 
 /// A ClusterQueue that exists may be another team's, and is not named.
-pub fn broken(link: &BrokenLink, name: &str, path: Path, cx: &Context) -> Option<Diagnostic> {
+pub fn report(link: BrokenLink, name: &str, path: Path, weight: Weight, cx: &Context, notes: &mut Notes) {
     let (queue, local) = (quoted(name), Kind::LocalQueue.named(name));
     let ask_admin = |what: &str| match Queue::all(cx.scope()).next() {
         Some(other) => format!("Ask an admin {what}, or use the queue {}.", quoted(other.name)),
         None => format!("Ask an admin {what}."),
     };
-    let (problem, advice, inputs) = match *link {
+    let (problem, advice, inputs) = match link {
         BrokenLink::NoLocalQueue => (format!("this namespace has no queue {queue}"), meant(name, cx), vec![local]),
         BrokenLink::NoClusterQueue(target) => (
             format!("the queue {queue} points to the ClusterQueue {}, which does not exist", quoted(target)),
@@ -34,9 +34,9 @@ pub fn broken(link: &BrokenLink, name: &str, path: Path, cx: &Context) -> Option
             ask_admin("to fix it"),
             vec![Kind::ClusterQueue.named(cluster_queue), Kind::ResourceFlavor.all()],
         ),
-        BrokenLink::Unknown(_) => return None,
+        BrokenLink::Unknown(read) => return notes.unknown.extend(read),
     };
-    Some(Diagnostic { stale_inputs: inputs, ..Diagnostic::new(path, problem, advice) })
+    notes.report(path, problem, advice).weigh(weight).unless_stale(inputs);
 }
 
 /// For a workload that no queue takes. Kueue reads only the label, so it will never resume this one.

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::cluster::Kind;
 use crate::model::wording::{clipped, quoted};
 use crate::model::{Globs, Location, Pod, Workload};
-use crate::placement::kueue::{BrokenLink, Queue, QueuedPods, Submission, assignment, group_size};
+use crate::placement::kueue::{Queue, QueuedPods, Submission, assignment, group_size};
 use crate::rules::{Context, Descriptor, Diagnostic, Form, Mode, Notes, Rule, Weight};
 use links::MAX_QUEUES_TRIED;
 
@@ -52,37 +52,26 @@ impl Rule for QueueRule {
         }
         volcano::check_pod(pod, &Location::default(), cx, notes);
         let Some(submission) = Submission::of_pod(pod, cx.scope()) else { return };
-        if self.check(&submission, cx, notes) {
-            self.check_pod_group(submission, cx, notes);
+        if let Some(queue) = self.check(&submission, cx, notes) {
+            self.check_pod_group(&queue, submission.pods, cx, notes);
         }
     }
 }
 
 impl QueueRule {
-    /// Whether the queue is known, and has the flavors and the quota for the pods.
-    fn check(&self, submission: &Submission, cx: &Context, notes: &mut Notes) -> bool {
+    /// Gives the queue if it is known, and has the flavors and the quota for the pods.
+    fn check<'a>(&self, submission: &Submission<'a>, cx: &Context<'a>, notes: &mut Notes) -> Option<Queue<'a>> {
         let Submission { queue: name, label_path, pods, is_certain } = submission;
         let weight = if *is_certain { Weight::Pending } else { Weight::Advice };
-        let queue = match Queue::find(name, cx.scope()) {
-            Ok(queue) => queue,
-            Err(BrokenLink::Unknown(read)) => {
-                notes.unknown.extend(read);
-                return false;
-            }
-            Err(broken) => {
-                let finding = links::broken(&broken, name, label_path.clone(), cx);
-                notes.diagnostics.extend(finding.map(|finding| Diagnostic { weight, ..finding }));
-                return false;
-            }
-        };
+        let report = |link| links::report(link, name, label_path.clone(), weight, cx, notes);
+        let queue = Queue::find(name, cx.scope()).map_err(report).ok()?;
         let obstacle = self.obstacle(&queue, pods, cx);
         let fits = obstacle.is_none();
         if let Some(mut finding) = obstacle.or_else(|| self.uncovered(&queue, pods, cx)) {
             let takes_them =
                 |other: &Queue| self.uncovered(other, pods, cx).is_none() && self.obstacle(other, pods, cx).is_none();
-            if let Some(other) =
-                Queue::all(cx.scope()).take(MAX_QUEUES_TRIED).filter(|it| it.name != *name).find(takes_them)
-            {
+            let others = Queue::all(cx.scope()).take(MAX_QUEUES_TRIED);
+            if let Some(other) = others.filter(|other| other.name != *name).find(takes_them) {
                 let advice = format!("The queue {} can take it. {}", quoted(other.name), finding.advice);
                 finding.advice = advice.trim_end().to_owned();
             }
@@ -91,14 +80,14 @@ impl QueueRule {
             }
             notes.diagnostics.push(finding);
         }
-        fits
+        fits.then_some(queue)
     }
 
     /// The other Pods of a group are not known, and may be smaller.
-    fn check_pod_group(&self, Submission { queue, mut pods, .. }: Submission, cx: &Context, notes: &mut Notes) {
-        let (Some(size), Ok(queue)) = (group_size(pods[0].pod), Queue::find(queue, cx.scope())) else { return };
+    fn check_pod_group(&self, queue: &Queue, mut pods: Vec<QueuedPods>, cx: &Context, notes: &mut Notes) {
+        let Some(size) = group_size(pods[0].pod) else { return };
         (pods[0].count, pods[0].count_field) = size;
-        if let Some(mut finding) = self.obstacle(&queue, &pods, cx) {
+        if let Some(mut finding) = self.obstacle(queue, &pods, cx) {
             finding.problem.insert_str(0, "if all are like this one, ");
             finding.weigh(Weight::Advice);
             notes.diagnostics.push(finding);

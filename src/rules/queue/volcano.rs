@@ -3,7 +3,7 @@
 use crate::cluster::{Kind, Lookup, VolcanoQueue};
 use crate::model::names::PODS;
 use crate::model::wording::{counted, quoted};
-use crate::model::{Location, Path, Pod, Quantity, Workload, volcano_task_minimum};
+use crate::model::{Location, Path, Pod, PodSet, Quantity, Workload, volcano_task_minimum};
 use crate::placement::queueing::{DEFAULT_QUEUE, VOLCANO, VOLCANO_QUEUE_ANNOTATION, queue_of_volcano_job};
 use crate::rules::{Context, Notes, Weight};
 
@@ -14,17 +14,20 @@ struct Task<'a> {
     minimum: u32,
 }
 
+impl<'a> Task<'a> {
+    fn of(set: &'a PodSet, minimum: u32) -> Self {
+        Self { pod: set.unmutated.as_ref().unwrap_or(&set.pod), replicas: set.replicas.count, minimum }
+    }
+}
+
 pub fn check_workload(workload: &Workload, cx: &Context, notes: &mut Notes) {
     if !workload.kind.quirks.is_volcano_job {
         return workload.pod_sets.iter().for_each(|set| check_pod(&set.pod, &set.location, cx, notes));
     }
     let spec = &workload.object["spec"];
     let name = queue_of_volcano_job(workload.object);
-    let tasks = workload.pod_sets.iter().map(|set| {
-        let replicas = set.replicas.count;
-        let minimum = volcano_task_minimum(set.location.root.above(1).find(workload.object)).min(replicas);
-        Task { pod: set.unmutated.as_ref().unwrap_or(&set.pod), replicas, minimum }
-    });
+    let minimum = |set: &PodSet| volcano_task_minimum(set.location.root.above(1).find(workload.object));
+    let tasks = workload.pod_sets.iter().map(|set| Task::of(set, minimum(set).min(set.replicas.count)));
     let of_job = spec["minAvailable"].as_f64().map(|count| count as u32).filter(|count| *count > 0);
     let path = Path::of(if of_job.is_some() { "spec.minAvailable" } else { "spec.tasks" });
     if let Some(queue) = find(name, Path::of("spec.queue"), cx, notes) {
@@ -39,11 +42,7 @@ pub fn check_training_job(workload: &Workload, cx: &Context, notes: &mut Notes) 
     // With minResources, Volcano counts those instead of the pods.
     let Some(name) = policy["queue"].as_str().filter(|_| policy["minResources"].is_null()) else { return };
     let Some(queue) = cx.cluster.volcano_queues.get(name) else { return };
-    let tasks = workload.pod_sets.iter().map(|set| Task {
-        pod: set.unmutated.as_ref().unwrap_or(&set.pod),
-        replicas: set.replicas.count,
-        minimum: set.replicas.minimum,
-    });
+    let tasks = workload.pod_sets.iter().map(|set| Task::of(set, set.replicas.minimum));
     check(name, queue, &tasks.collect::<Vec<_>>(), workload.min_available().map(|(count, _)| count), path, notes);
 }
 
@@ -69,10 +68,8 @@ fn find<'a>(name: &str, path: Path, cx: &Context<'a>, notes: &mut Notes) -> Opti
         Lookup::Absent if name == DEFAULT_QUEUE => {}
         Lookup::Absent => {
             let problem = format!("Volcano has no queue {}", quoted(name));
-            notes
-                .report(path, problem, "Check the name, or ask an admin.")
-                .weigh(Weight::Pending)
-                .unless_stale([read()]);
+            let finding = notes.report(path, problem, "Check the name, or ask an admin.");
+            finding.weigh(Weight::Pending).unless_stale([read()]);
         }
         Lookup::Unknown => notes.unknown.push(read()),
     }

@@ -3,7 +3,7 @@
 use super::quota::{self, Allowance};
 use crate::cluster::{Kind, LiveRead};
 use crate::model::wording::quoted;
-use crate::model::{Pod, PodSet, Quantity};
+use crate::model::{Pod, PodSet};
 use crate::placement::Placement;
 use crate::rules::Context;
 
@@ -14,10 +14,15 @@ pub fn placement<'a>(set: &'a PodSet<'a>, cx: &Context<'a>) -> Option<Placement<
     placement.nodes.maximum().is_some_and(|last| last < cx.fleet.live_count()).then_some(placement)
 }
 
+/// The entries of quotas that the pods count against.
+pub fn allowances<'a>(set: &'a PodSet<'a>, cx: &Context<'a>) -> impl Iterator<Item = Allowance<'a>> + use<'a> {
+    quota::allowances(&set.pod, set.is_partial, cx).into_iter().filter(|allowance| allowance.per_pod.is_positive())
+}
+
 /// The entry of a quota that allows the fewest copies, and how many. `pod-creation` reports one that allows none.
 pub fn in_quota<'a>(set: &'a PodSet, cx: &Context<'a>) -> Option<(u64, Allowance<'a>)> {
-    let counted = quota::allowances(&set.pod, set.is_partial, cx).into_iter().filter(|it| it.per_pod > Quantity::ZERO);
-    counted.map(|allowance| (allowance.hard.count_of(allowance.per_pod), allowance)).min_by_key(|(copies, _)| *copies)
+    let copies = allowances(set, cx).map(|allowance| (allowance.hard.count_of(allowance.per_pod), allowance));
+    copies.min_by_key(|(copies, _)| *copies)
 }
 
 /// The words before the number of copies that fit.
@@ -57,10 +62,6 @@ pub fn limit_below(enough: u64, set: &PodSet, cx: &Context) -> Option<Limit> {
         holder: format!("the GPU limit {} allows", quoted(name)),
         stale_inputs: Vec::new(),
     });
-    by_nodes
-        .into_iter()
-        .chain(by_quota)
-        .chain(by_gpu_quota)
-        .min_by_key(|limit| limit.copies)
-        .filter(|limit| (1..enough).contains(&limit.copies))
+    let limits = [by_nodes, by_quota, by_gpu_quota].into_iter().flatten();
+    limits.min_by_key(|limit| limit.copies).filter(|limit| (1..enough).contains(&limit.copies))
 }

@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::capacity::{self, Limit};
-use super::quota::{self, Allowance};
 use crate::cluster::Kind;
 use crate::model::wording::quoted;
 use crate::model::{CountField, Path, PodSet, Quantity, Replicas, Workload};
@@ -64,12 +63,17 @@ fn size_of<'a>(sets: impl Iterator<Item = &'a PodSet<'a>>) -> u64 {
     sets.map(|set| u64::from(set.replicas.minimum)).sum()
 }
 
+/// What the pods that must run need together, from the amount for one pod of each set.
+fn sum_of<'a>(amounts: impl Iterator<Item = (&'a PodSet<'a>, Quantity)>) -> Quantity {
+    amounts.map(|(set, each)| each.times(Quantity::of_count(set.replicas.minimum))).sum()
+}
+
 fn largest<'a>(sets: impl Iterator<Item = &'a PodSet<'a>>) -> Path {
     sets.max_by_key(|set| set.replicas.minimum).map(|set| set.replicas.minimum_field.path.clone()).unwrap_or_default()
 }
 
 fn finding(path: Path, pods: u64, problem: String, advice: impl Into<String>) -> Diagnostic {
-    let amount = Quantity::whole(pods.try_into().unwrap_or(i64::MAX));
+    let amount = Quantity::of_count(pods);
     Diagnostic { amount, ..Diagnostic::new(path, format!("{pods} pods must run together{problem}"), advice) }
 }
 
@@ -143,20 +147,16 @@ fn too_many_copies<'a>(member: &Member<'a>, members: &[Member<'a>], cx: &Context
 /// A bound for different pods on the same nodes: their sum of one resource.
 fn too_much_in_all<'a>(member: &Member<'a>, members: &[Member<'a>], cx: &Context) -> Option<Diagnostic> {
     let rivals = member.rivals(members);
-    member.requests.keys().filter(|resource| cx.fleet.offering(resource).is_some()).take(MAX_POD_SETS).find_map(
-        |resource| {
-            let asking = rivals.clone().filter_map(|other| Some((other.set, *other.requests.get(resource)?)));
-            let needed: Quantity =
-                asking.clone().map(|(set, each)| each.times(Quantity::whole(set.replicas.minimum.into()))).sum();
-            let held = member.placement.total(resource);
-            (held < needed && held.is_positive()).then(|| {
-                let sets = asking.map(|(set, _)| set);
-                let problem =
-                    format!(" and need {needed} {resource}, but the suitable nodes have {}", held.round_down());
-                finding(largest(sets.clone()), size_of(sets), problem, "Run fewer pods, or request less for each.")
-            })
-        },
-    )
+    let offered = member.requests.keys().filter(|resource| cx.fleet.offering(resource).is_some());
+    offered.take(MAX_POD_SETS).find_map(|resource| {
+        let asking = rivals.clone().filter_map(|other| Some((other.set, *other.requests.get(resource)?)));
+        let (needed, held) = (sum_of(asking.clone()), member.placement.total(resource));
+        (held < needed && held.is_positive()).then(|| {
+            let sets = asking.map(|(set, _)| set);
+            let problem = format!(" and need {needed} {resource}, but the suitable nodes have {}", held.round_down());
+            finding(largest(sets.clone()), size_of(sets), problem, "Run fewer pods, or request less for each.")
+        })
+    })
 }
 
 /// Kueue puts all pods of one template on one flavor, so the nodes of different flavors do not add up.
@@ -169,18 +169,15 @@ fn too_many_for_one_flavor<'a>(member: &Member<'a>, members: &[Member<'a>], cx: 
 }
 
 fn over_quota<'a>(gang: &[&'a PodSet<'a>], cx: &Context<'a>) -> Option<Diagnostic> {
-    let of_set =
-        |set: &&'a PodSet<'a>| quota::allowances(&set.pod, set.is_partial, cx).into_iter().zip(std::iter::repeat(*set));
-    let uses: Vec<(&PodSet, Allowance)> =
-        gang.iter().flat_map(of_set).map(|(it, set)| (set, it)).filter(|(_, it)| it.per_pod.is_positive()).collect();
+    let of_set = |&set: &&'a PodSet<'a>| capacity::allowances(set, cx).map(move |allowance| (set, allowance));
+    let uses = Vec::from_iter(gang.iter().flat_map(of_set));
     // Where one pod alone is too large, `pod-creation` has said so.
     if uses.iter().any(|(_, it)| it.per_pod > it.hard) {
         return None;
     }
     uses.iter().find_map(|(_, entry)| {
         let counted = uses.iter().filter(|(_, it)| (it.quota, it.entry) == (entry.quota, entry.entry));
-        let needed: Quantity =
-            counted.clone().map(|(set, it)| it.per_pod.times(Quantity::whole(set.replicas.minimum.into()))).sum();
+        let needed = sum_of(counted.clone().map(|(set, allowance)| (*set, allowance.per_pod)));
         (needed > entry.hard).then(|| {
             let sets = counted.map(|(set, _)| *set);
             let (needed, quota) = (entry.counted.describe(needed), quoted(entry.quota));
@@ -203,9 +200,7 @@ fn too_few_available((needed, path): (u32, Path), workload: &Workload, cx: &Cont
         limit = limit.or(own);
     }
     let Limit { holder, stale_inputs, .. } = limit.filter(|_| held < needed)?;
-    let advice =
-        format!("Set {} to at most {held}, or request less for each pod.", CountField::from(path.clone()).name());
-    Some(Diagnostic { stale_inputs, ..finding(path, needed, format!(", and {holder} {held}"), advice) })
+    Some(Diagnostic { stale_inputs, ..too_few(path, needed, &holder, held) })
 }
 
 /// Equal pods of different templates share their places. All other pods are taken to run.
@@ -214,12 +209,15 @@ fn too_few_places<'a>((needed, path): (u32, Path), workload: &'a Workload<'a>, c
     let all: u64 = sets.clone().map(|set| u64::from(set.replicas.count)).sum();
     let members: Vec<Member> = sets.take(MAX_POD_SETS).filter_map(|set| Member::of(set, cx)).collect();
     let held = members.iter().find_map(|member| {
-        let alike = member.alike(&members);
-        let alike: u64 = alike.map(|other| u64::from(other.set.replicas.count)).sum();
+        let alike: u64 = member.alike(&members).map(|other| u64::from(other.set.replicas.count)).sum();
         let places = member.placement.copies(alike);
         (places < alike).then(|| all - alike + places).filter(|held| *held < needed)
     })?;
-    let advice =
-        format!("Set {} to at most {held}, or request less for each pod.", CountField::from(path.clone()).name());
-    Some(finding(path, needed, format!(", and the suitable nodes hold {held}"), advice))
+    Some(too_few(path, needed, "the suitable nodes hold", held))
+}
+
+fn too_few(path: Path, needed: u64, holder: &str, held: u64) -> Diagnostic {
+    let field = CountField::from(path);
+    let advice = format!("Set {} to at most {held}, or request less for each pod.", field.name());
+    finding(field.path, needed, format!(", and {holder} {held}"), advice)
 }

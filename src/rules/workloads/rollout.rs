@@ -37,30 +37,23 @@ impl Rule for Rollout {
         if !cx.fleet.is_known() {
             notes.unknown.push(Kind::Node.all());
         }
-        match capacity::limit_below(replicas + u64::from(needs_spare), set, cx) {
-            Some(Limit { copies, holder, stale_inputs }) if copies < replicas => {
+        let limit = capacity::limit_below(replicas + u64::from(needs_spare), set, cx);
+        if let Some(Limit { copies, holder, stale_inputs }) = limit {
+            let finding = if copies < replicas {
                 let problem = format!("{replicas} replicas are wanted, and {holder} {copies}");
-                let advice = match is_scarce && surges_at(copies) {
-                    true => {
-                        format!("Set spec.strategy.rollingUpdate.maxUnavailable: 1, and replicas to at most {copies}.")
-                    }
-                    false => format!("Set replicas to at most {copies}, or request less for each pod."),
+                let advice = if is_scarce && surges_at(copies) {
+                    format!("Set spec.strategy.rollingUpdate.maxUnavailable: 1, and replicas to at most {copies}.")
+                } else {
+                    format!("Set replicas to at most {copies}, or request less for each pod.")
                 };
-                notes
-                    .report(set.replicas.count_field.path.clone(), problem, advice)
-                    .identified_by("replicas")
-                    .unless_stale(stale_inputs);
-            }
-            Some(Limit { copies, holder, stale_inputs }) => {
+                notes.report(set.replicas.count_field.path.clone(), problem, advice).identified_by("replicas")
+            } else {
                 let problem = format!(
                     "an update starts a new pod before it stops an old one, but {holder} only {copies}, so it will never finish"
                 );
-                notes
-                    .report(Path::of("spec.strategy"), problem, STOP_FIRST)
-                    .identified_by("surge")
-                    .unless_stale(stale_inputs);
-            }
-            None => {}
+                notes.report(Path::of("spec.strategy"), problem, STOP_FIRST).identified_by("surge")
+            };
+            finding.unless_stale(stale_inputs);
         }
         check_shared_claims(set, replicas, cx, notes);
         for finding in &mut notes.diagnostics {
