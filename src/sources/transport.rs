@@ -32,11 +32,6 @@ pub struct Transport {
     tls: Arc<ClientConfig>,
 }
 
-pub struct Limits {
-    pub time: Duration,
-    pub bytes: usize,
-}
-
 /// None holds a credential or more of the URL than its host.
 #[derive(Debug, thiserror::Error)]
 pub enum TransportError {
@@ -82,11 +77,11 @@ impl Transport {
         Self { direct: client(tcp(), &tls), tunnelled: OnceLock::new(), proxies: Matcher::from_env(), tls }
     }
 
-    pub async fn send(&self, request: Request<()>, Limits { time, bytes }: Limits) -> Result<Answer, TransportError> {
+    pub async fn send(&self, request: Request<()>, time: Duration, limit: usize) -> Result<Answer, TransportError> {
         let (address, mut request) = (address_of(request.uri()), request.map(|()| Empty::new()));
         let agent = HeaderValue::from_static(concat!("gpuvet/", env!("CARGO_PKG_VERSION")));
         request.headers_mut().insert(USER_AGENT, agent);
-        let answer = tokio::time::timeout(time, receive(self.start(request), address.clone(), bytes)).await;
+        let answer = tokio::time::timeout(time, receive(self.start(request), address.clone(), limit)).await;
         answer.unwrap_or_else(|_| {
             Err(TransportError::Unreachable { address, cause: format!("no answer in {} s", time.as_secs()) })
         })

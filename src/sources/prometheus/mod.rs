@@ -17,7 +17,7 @@ pub use poll::follow;
 
 use super::api::with_query;
 use super::clock;
-use super::transport::{Limits, Transport, TransportError};
+use super::transport::{Transport, TransportError};
 use crate::cluster::{ActivityQuery, Cluster, GpuActivity};
 use crate::policy::Prometheus;
 
@@ -67,7 +67,7 @@ pub async fn ask(
         None => Transport::trusting(RootCertStore::empty()),
     };
     let asked_at = clock::now();
-    let answer = transport.send(request, Limits { time, bytes: MAX_ANSWER_BYTES }).await?;
+    let answer = transport.send(request, time, MAX_ANSWER_BYTES).await?;
     let has_devices = |key: &str| cluster.pods.get(key).is_some_and(|pod| pod.has_devices());
     let mut pods = answer::read(answer.status, &answer.body, has_devices)?;
     if query.promql.is_some() {

@@ -63,10 +63,9 @@ impl Manifest {
     }
 }
 
-/// Attestations are no builds. An entry without a platform could be one for any.
+/// An entry without a platform could be one for any.
 pub fn architectures_of_index(entries: &[Descriptor]) -> Vec<Box<str>> {
-    let named = entries.iter().map(|entry| entry.platform.as_ref().map_or("", |it| &it.architecture));
-    distinct_architectures(named.filter(|name| *name != "unknown"))
+    distinct_architectures(entries.iter().map(|entry| entry.platform.as_ref().map_or("", |it| &it.architecture)))
 }
 
 /// The first Linux build for each architecture that has CUDA.
@@ -81,7 +80,7 @@ pub fn cuda_builds(entries: &[Descriptor]) -> Vec<Digest> {
 
 impl Config {
     pub fn architectures(&self) -> Vec<Box<str>> {
-        distinct_architectures([self.architecture.as_str()].into_iter().filter(|name| *name != "unknown"))
+        distinct_architectures(std::iter::once(self.architecture.as_str()))
     }
 
     pub fn cuda(&self) -> ImageCuda {
@@ -96,8 +95,10 @@ impl Config {
 }
 
 /// Empty if any name is missing or odd, since a partial list would be false proof.
+/// Attestations, which say `unknown`, are no builds.
 fn distinct_architectures<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Box<str>> {
-    let mut names: Vec<Box<str>> = names.map(|name| node_spelling(name).into()).collect();
+    let mut names: Vec<Box<str>> =
+        names.filter(|name| *name != "unknown").map(|name| node_spelling(name).into()).collect();
     names.sort();
     names.dedup();
     let is_usual = |name: &str| (1..=MAX_ARCHITECTURE_LENGTH).contains(&name.len()) && is_label_value(name);

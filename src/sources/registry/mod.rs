@@ -32,7 +32,6 @@ use crate::rules::{ImageFacts, ImageLookup, KnownImages};
 use crate::sources::{ReadCounter, clock};
 use auth::Tokens;
 use failure::Failure;
-use reference::Reference;
 use session::Session;
 use tracker::{InFlight, LookupState, LookupTracker, Task};
 
@@ -68,7 +67,7 @@ impl Registries {
     pub async fn look_up(&self, lookups: &[ImageLookup], deadline: Instant) -> bool {
         let shared = self.shared.get_or_init(Arc::default);
         let (mut awaited, mut is_answered) = (Vec::new(), false);
-        for (task, reference) in Task::all_for(lookups) {
+        for task in Task::all_for(lookups) {
             let mut tracker = shared.tracker.lock();
             let known = shared.known.load();
             if known.get(&task.image).is_some_and(|facts| task.is_answered_by(facts, clock::now())) {
@@ -78,7 +77,7 @@ impl Registries {
             match tracker.request(&task, Instant::now()) {
                 LookupState::Start(in_flight, finish) => {
                     awaited.push(in_flight);
-                    tokio::spawn(shared.clone().run_lookup(task, reference, finish, self.metrics.clone()));
+                    tokio::spawn(shared.clone().run_lookup(task, finish, self.metrics.clone()));
                 }
                 LookupState::Join(in_flight) => awaited.push(in_flight),
                 LookupState::FailedRecently => {}
@@ -94,14 +93,8 @@ impl Registries {
 
 impl Shared {
     /// Dropping `_finish` wakes whoever waits, also after a panic.
-    async fn run_lookup(
-        self: Arc<Self>,
-        task: Task,
-        reference: Reference,
-        _finish: watch::Sender<()>,
-        metrics: Arc<dyn ReadCounter>,
-    ) {
-        let result = timeout(MAX_LOOKUP_TIME, self.read(&task, &reference)).await;
+    async fn run_lookup(self: Arc<Self>, task: Task, _finish: watch::Sender<()>, metrics: Arc<dyn ReadCounter>) {
+        let result = timeout(MAX_LOOKUP_TIME, self.read(&task)).await;
         let Err(failure) = result.unwrap_or(Err(Failure::TooSlow)) else { return metrics.image_lookup("answered") };
         self.tracker.lock().fail(&task, failure.pause_for(&task.address), Instant::now());
         let (image, error) = (&*task.image, one_line(clipped(&failure.to_string(), 400)));
@@ -113,18 +106,18 @@ impl Shared {
         metrics.image_lookup(failure.outcome());
     }
 
-    async fn read(&self, task: &Task, reference: &Reference) -> Result<(), Failure> {
+    async fn read(&self, task: &Task) -> Result<(), Failure> {
         let transport = self.transport.get_or_init(Transport::from_environment).await;
-        let session = Session::new(transport, &self.tokens, task, &reference.repository);
+        let session = Session::new(transport, &self.tokens, task);
         let earlier = self.known.load().get(&task.image).cloned();
         if let Some(earlier) = earlier.filter(|facts| facts.cuda.is_some() || !task.wants_cuda)
-            && inspect::still_has_digest(&session, reference, &earlier.digest).await?
+            && inspect::still_has_digest(&session, &task.reference, &earlier.digest).await?
         {
             self.publish(task, ImageFacts { read_at: clock::now(), ..(*earlier).clone() });
             return Ok(());
         }
         // An index names the architectures by itself, which is worth having even if the rest cannot be read.
-        let (facts, cuda_builds) = inspect::top(&session, reference).await?;
+        let (facts, cuda_builds) = inspect::top(&session, &task.reference).await?;
         self.publish(task, facts.clone());
         if task.wants_cuda && facts.cuda.is_none() {
             let cuda = Some(inspect::least_cuda(&session, &cuda_builds).await?);

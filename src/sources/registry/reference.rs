@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::model::ImageName;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Reference {
     pub repository: String,
     pub tag: String,
@@ -13,7 +13,7 @@ pub struct Reference {
     pub digest: Option<Digest>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Digest(String);
 

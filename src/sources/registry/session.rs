@@ -14,9 +14,10 @@ use super::credentials;
 use super::documents::MANIFEST_TYPES;
 use super::failure::Failure;
 use super::tracker::Task;
-use crate::sources::transport::{Answer, Limits, Transport, TransportError, address_of};
+use crate::sources::transport::{Answer, Transport, TransportError, address_of};
 
-const LIMITS: Limits = Limits { time: Duration::from_secs(5), bytes: 1 << 20 };
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_ANSWER_BYTES: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 5;
 const USUAL_PAUSE: Duration = Duration::from_secs(60);
 const MAX_PAUSE: Duration = Duration::from_secs(900);
@@ -30,8 +31,8 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(transport: &'a Transport, tokens: &'a Tokens, task: &'a Task, repository: &'a str) -> Self {
-        Self { transport, tokens, task, repository, is_plain: task.is_plain.into() }
+    pub fn new(transport: &'a Transport, tokens: &'a Tokens, task: &'a Task) -> Self {
+        Self { transport, tokens, task, repository: &task.reference.repository, is_plain: task.is_plain.into() }
     }
 
     /// One of the repository's `manifests` or `blobs`. Anything but 200 is a failure.
@@ -99,7 +100,7 @@ impl<'a> Session<'a> {
         let accepted = if url.path().rsplit('/').nth(1) == Some("manifests") { MANIFEST_TYPES } else { "*/*" };
         request.headers_mut().insert(ACCEPT, HeaderValue::from_static(accepted));
         request.headers_mut().extend(auth.map(|header| (AUTHORIZATION, header.clone())));
-        Ok(self.transport.send(request, LIMITS).await?)
+        Ok(self.transport.send(request, REQUEST_TIMEOUT, MAX_ANSWER_BYTES).await?)
     }
 }
 

@@ -21,6 +21,7 @@ const FAILURE_LASTS: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Task {
     pub image: Arc<str>,
+    pub reference: Reference,
     pub hosts: Hosts,
     /// Of the registry's API.
     pub address: String,
@@ -52,19 +53,19 @@ pub struct LookupTracker {
 
 impl Task {
     /// One for each image with a valid name. Reading its CUDA version reads its architectures too.
-    pub fn all_for(lookups: &[ImageLookup]) -> impl Iterator<Item = (Self, Reference)> {
+    pub fn all_for(lookups: &[ImageLookup]) -> impl Iterator<Item = Self> {
         lookups.iter().enumerate().filter_map(|(at, ImageLookup { image, hosts, .. })| {
             let host =
                 hosts.registry_of(image).filter(|_| lookups[..at].iter().all(|earlier| earlier.image != *image))?;
-            let task = Self {
+            Some(Self {
                 image: image.clone(),
+                reference: Reference::parse(image)?,
                 hosts: hosts.clone(),
                 address: host.address().to_owned(),
                 is_plain: host.is_plain,
                 is_loopback: host.is_loopback(),
                 wants_cuda: lookups.iter().any(|lookup| lookup.image == *image && lookup.interest == Interest::Cuda),
-            };
-            Some((task, Reference::parse(image)?))
+            })
         })
     }
 
@@ -138,7 +139,7 @@ mod tests {
     }
 
     fn task(image: &str) -> Task {
-        Task::all_for(&[lookup(image, Interest::Cuda)]).next().unwrap().0
+        Task::all_for(&[lookup(image, Interest::Cuda)]).next().unwrap()
     }
 
     fn facts(digest: &str, second: usize, cuda: Option<ImageCuda>) -> ImageFacts {
@@ -152,7 +153,7 @@ mod tests {
         let images = ["a.example/x", "a.example/y", "a.example/../z", "c.example/x"];
         let lookups =
             [images.map(|image| lookup(image, build())).to_vec(), vec![lookup(images[0], Interest::Cuda)]].concat();
-        let tasks: Vec<_> = Task::all_for(&lookups).map(|(task, _)| (task.image, task.wants_cuda)).collect();
+        let tasks: Vec<_> = Task::all_for(&lookups).map(|task| (task.image, task.wants_cuda)).collect();
         assert_eq!(tasks, [("a.example/x".into(), true), ("a.example/y".into(), false)]);
     }
 
