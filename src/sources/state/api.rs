@@ -30,11 +30,8 @@ pub struct Api {
 impl Api {
     pub fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> anyhow::Result<Self> {
         let runtime = Arc::new(tokio::runtime::Builder::new_current_thread().enable_all().build()?);
-        Ok(Self {
-            client: runtime.block_on(crate::sources::connect(kubeconfig, context))?,
-            runtime,
-            resources: OnceCell::new(),
-        })
+        let client = runtime.block_on(crate::sources::connect(kubeconfig, context))?;
+        Ok(Self { client, runtime, resources: OnceCell::new() })
     }
 
     /// The namespace of the kubeconfig's context.

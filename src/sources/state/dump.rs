@@ -20,18 +20,14 @@ const MAX_JSON_BYTES: usize = 1 << 30;
 const HOW_TO_MAKE_ONE: &str = "Give the output of kubectl get -o json, or of gpuvet snapshot";
 
 /// Objects stay text until they are needed, so memory is about the size of the file.
+#[derive(Default)]
 pub struct Dump {
     pub name: String,
     json: String,
-    index: Index,
-}
-
-#[derive(Default)]
-struct Index {
     items: Vec<Item>,
     /// What a snapshot says that it holds. Any other file can only be judged by its objects.
     holdings: Option<Vec<Holding>>,
-    traits: Traits,
+    pub(super) traits: Traits,
     /// The kinds of lists such as `NodeList`, which make a kind known even when they are empty.
     listed_kinds: Vec<String>,
 }
@@ -69,62 +65,40 @@ impl Dump {
         read().with_context(|| format!("cannot read {name}"))
     }
 
-    pub(super) fn parse(name: String, text: String) -> anyhow::Result<Self> {
+    fn parse(name: String, text: String) -> anyhow::Result<Self> {
         let json = as_json(text)?;
-        let (mut index, mut is_empty) = (Index::default(), true);
+        let (mut dump, mut is_empty) = (Self::default(), true);
         for document in serde_json::Deserializer::from_str(&json).into_iter::<&RawValue>() {
-            index.add(document?.get(), &Header::default(), &json, 0)?;
+            dump.add(document?.get(), &Header::default(), &json, 0)?;
             is_empty = false;
         }
         ensure!(!is_empty, "it is empty. {HOW_TO_MAKE_ONE}");
-        Ok(Self { name, json, index })
+        Ok(Self { name, json, ..dump })
     }
 
     pub fn items_of<'d>(&'d self, group: &'d str, kind: &'d str) -> impl Iterator<Item = &'d Item> {
-        self.index.items.iter().filter(move |item| item.kind == kind && group_of(&item.api_version) == group)
+        self.items.iter().filter(move |item| item.kind == kind && group_of(&item.api_version) == group)
     }
 
     pub fn json(&self, item: &Item) -> &str {
         &self.json[item.bytes.clone()]
     }
 
-    pub(super) fn traits(&self) -> &Traits {
-        &self.index.traits
-    }
-
     /// Where the file has all objects of `kind`.
     pub(super) fn scope_of(&self, kind: Kind) -> Option<Scope> {
-        if let Some(holdings) = &self.index.holdings {
+        if let Some(holdings) = &self.holdings {
             return holdings.iter().find(|held| held.kind == kind.name()).map(Holding::scope);
         }
         let namespaces: BTreeSet<&str> = self.items_of(kind.group(), kind.name()).map(|it| &*it.namespace).collect();
         match (kind.is_namespaced(), namespaces.len()) {
-            (false, 0) => self.index.listed_kinds.iter().any(|it| it == kind.name()).then_some(Scope::Everywhere),
+            (false, 0) => self.listed_kinds.iter().any(|it| it == kind.name()).then_some(Scope::Everywhere),
             (true, 0) => None,
             // kubectl lists one namespace or all of them.
             (true, 1) => Some(Scope::of(namespaces.first().copied())),
             _ => Some(Scope::Everywhere),
         }
     }
-}
 
-fn as_json(text: String) -> anyhow::Result<String> {
-    let mut values = serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>();
-    let is_json = text.trim_start().starts_with('{');
-    let error = match values.find_map(Result::err) {
-        None if is_json => return Ok(text),
-        error => error.filter(|_| is_json),
-    };
-    let as_yaml = || {
-        ensure!(text.len() <= MAX_MANIFEST_BYTES, "it is YAML of over {} MiB. Use -o json", MAX_MANIFEST_BYTES >> 20);
-        let mut lines = Vec::new();
-        yaml::load_each(&text, |document| lines.push(document.map(|document| format!("{}\n", document.value))));
-        Ok(lines.into_iter().collect::<Result<String, _>>()?)
-    };
-    as_yaml().map_err(|yaml_error| error.map_or(yaml_error, anyhow::Error::from))
-}
-
-impl Index {
     fn add(&mut self, object: &str, list: &Header, whole: &str, depth: usize) -> anyhow::Result<()> {
         ensure!(object.starts_with('{') && depth < 8, "it holds something that is no object. {HOW_TO_MAKE_ONE}");
         let mut header = serde_json::from_str::<Header>(object).map_err(|_| {
@@ -174,4 +148,20 @@ impl Index {
         }
         header.items.iter().flatten().try_for_each(|item| self.add(item.get(), &header, whole, depth + 1))
     }
+}
+
+fn as_json(text: String) -> anyhow::Result<String> {
+    let mut values = serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>();
+    let is_json = text.trim_start().starts_with('{');
+    let error = match values.find_map(Result::err) {
+        None if is_json => return Ok(text),
+        error => error.filter(|_| is_json),
+    };
+    let as_yaml = || {
+        ensure!(text.len() <= MAX_MANIFEST_BYTES, "it is YAML of over {} MiB. Use -o json", MAX_MANIFEST_BYTES >> 20);
+        let mut lines = Vec::new();
+        yaml::load_each(&text, |document| lines.push(document.map(|document| format!("{}\n", document.value))));
+        Ok(lines.into_iter().collect::<Result<String, _>>()?)
+    };
+    as_yaml().map_err(|yaml_error| error.map_or(yaml_error, anyhow::Error::from))
 }

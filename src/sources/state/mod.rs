@@ -8,8 +8,6 @@ mod snapshot;
 
 use std::cmp::Ordering;
 
-use anyhow::Context;
-
 pub use api::{Api, with_fields};
 pub use discovery::Resource;
 pub use dump::Dump;
@@ -19,6 +17,7 @@ use crate::cluster::{Cluster, Fact, Key, Kind};
 use crate::inspect::Coverage;
 pub use crate::inspect::Scope;
 use crate::model::wording::one_line;
+use dump::Item;
 
 const MAX_NOTES: usize = 10;
 
@@ -35,35 +34,32 @@ impl State {
         let mut state = Self::default();
         for dump in dumps {
             for kind in Kind::ALL {
-                let items = dump.items_of(kind.group(), kind.name());
-                for item in
-                    items.filter(|item| kind.api().only_object.is_none_or(|only| only == (&item.namespace, &item.name)))
-                {
-                    // Whoever judges the pods of a dump reports one that is faulty.
-                    if kind == Kind::Pod {
-                        let stored = || Fact::read_stored(kind, dump.json(item));
-                        let (key, fact) =
-                            read_fact(kind, dump.json(item)).map_or_else(|_| stored(), |(key, fact)| (Some(key), fact));
-                        state.put(key, fact);
-                        continue;
-                    }
-                    let context = || format!("{}: cannot read {} {:?}", dump.name, kind.name(), item.name);
-                    let (key, fact) =
-                        read_fact(kind, dump.json(item)).map_err(anyhow::Error::msg).with_context(context)?;
-                    state.put(Some(key), fact);
+                let is_read =
+                    |item: &&Item| kind.api().only_object.is_none_or(|only| only == (&item.namespace, &item.name));
+                for item in dump.items_of(kind.group(), kind.name()).filter(is_read) {
+                    let (key, fact) = match read_fact(kind, dump.json(item)) {
+                        Ok((key, fact)) => (Some(key), fact),
+                        // Whoever judges the pods of a dump reports one that is faulty.
+                        Err(_) if kind == Kind::Pod => Fact::read_stored(kind, dump.json(item)),
+                        Err(error) => {
+                            let context = format!("{}: cannot read {} {:?}", dump.name, kind.name(), item.name);
+                            return Err(anyhow::Error::msg(error).context(context));
+                        }
+                    };
+                    state.put(key, fact);
                 }
-                for key in dump.traits().unknown.get(kind.name()).into_iter().flatten() {
+                for key in dump.traits.unknown.get(kind.name()).into_iter().flatten() {
                     state.put(Some(key.clone()), Fact::Unknown(kind, "the snapshot has only its name".into()));
                 }
                 if let Some(scope) = dump.scope_of(kind) {
                     state.coverage.add(kind, scope);
-                } else if dump.traits().not_served.iter().any(|name| name == kind.name())
+                } else if dump.traits.not_served.iter().any(|name| name == kind.name())
                     && state.cluster.count(kind) == 0
                 {
                     state.cluster.mark_unavailable(kind);
                 }
             }
-            state.cluster.binds_by_attributes_class |= dump.traits().binds_by_attributes_class;
+            state.cluster.binds_by_attributes_class |= dump.traits.binds_by_attributes_class;
         }
         Ok(state.sealed())
     }
