@@ -1,7 +1,6 @@
 //! Before a pod is refused: do the pods that were counted against it still exist?
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -10,6 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Entry, Ledger, POLL_INTERVAL};
 use crate::cluster::{Holder, Key, Kind, NOT_ENDED, Uid, split_key};
+use crate::model::WithMetadata;
 use crate::sources::api::{self, ApiError};
 
 /// Up to this many pods of a namespace are read one by one. For more, the namespace is listed.
@@ -23,7 +23,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(2);
 const CATCH_UP: Duration = Duration::from_millis(500);
 
 /// The pods that count no more, although the store or a Lease has them.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Gone {
     pods: HashMap<Uid, Key>,
     /// The API server did not answer about some.
@@ -56,10 +56,10 @@ impl Ledger {
             let account = self.account(holder);
             let mut confirmed = account.confirmed.lock().await;
             let gone = match &*confirmed {
-                Some((began, gone)) if *began >= arrived => gone.clone(),
+                Some((began, gone)) if *began >= arrived => gone,
                 _ => {
                     let (began, entries) = (Instant::now(), account.watched.borrow().entries().cloned().collect());
-                    confirmed.insert((began, Arc::new(self.find_gone(holder, entries).await))).1.clone()
+                    &confirmed.insert((began, self.find_gone(holder, entries).await)).1
                 }
             };
             all.pods.extend(gone.pods.clone());
@@ -123,11 +123,7 @@ impl Ledger {
         #[derive(Deserialize)]
         struct List {
             metadata: Metadata,
-            items: Option<Vec<Item>>,
-        }
-        #[derive(Deserialize)]
-        struct Item {
-            metadata: Metadata,
+            items: Option<Vec<WithMetadata<Metadata>>>,
         }
         #[derive(Default, Deserialize)]
         #[serde(default)]

@@ -60,7 +60,7 @@ struct Account {
     /// Held by a review while it counts, and by the write. It is fair, so a write takes along all who came before it.
     turn: Arc<tokio::sync::Mutex<Vec<Staged>>>,
     watched: tokio::sync::watch::Sender<Watched>,
-    confirmed: tokio::sync::Mutex<Option<(Instant, Arc<Gone>)>>,
+    confirmed: tokio::sync::Mutex<Option<(Instant, Gone)>>,
 }
 
 #[derive(Clone, Default)]

@@ -93,11 +93,8 @@ impl Ledger {
         });
         for (name, version) in idle {
             let preconditions = Preconditions { resource_version: Some(version), uid: None };
-            let _ = timeout(
-                WRITE_TIMEOUT,
-                self.leases.delete(&name, &DeleteParams::default().preconditions(preconditions)),
-            )
-            .await;
+            let params = DeleteParams::default().preconditions(preconditions);
+            let _ = timeout(WRITE_TIMEOUT, self.leases.delete(&name, &params)).await;
         }
     }
 }
