@@ -3,16 +3,16 @@
 //! It compares contents at an interval. Unlike file notifications, that works the same for a write in place, a rename,
 //! and the symlink swap by which the kubelet updates a ConfigMap or Secret.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::sources::files::read_bytes;
 use crate::sources::supervise;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// Four times what a ConfigMap or Secret can hold.
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_FILE_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("cannot read {}: {cause}", path.display())]
@@ -75,12 +75,8 @@ fn read_regular_file(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
-    }
-    Ok(bytes)
+    // Here `-` is the name of a file, and not standard input.
+    read_bytes(&Path::new(".").join(path), MAX_FILE_BYTES)
 }
 
 #[cfg(test)]
@@ -112,7 +108,7 @@ mod tests {
     #[test]
     fn refuses_a_huge_file() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        file.as_file().set_len(MAX_FILE_BYTES + 1).unwrap();
+        file.as_file().set_len(MAX_FILE_BYTES as u64 + 1).unwrap();
         assert_eq!(read(file.path()).unwrap_err().to_string(), "it is larger than 4 MiB");
     }
 }

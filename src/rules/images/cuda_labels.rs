@@ -56,8 +56,8 @@ pub fn older_drivers(accepts: impl Fn(u32) -> bool, excluded: &NodeSet, fleet: &
     for key in DRIVER_BRANCH {
         let mut branches = fleet.values_among(key, &left, "");
         branches.retain(|branch| branch.parse().is_ok_and(&accepts));
-        let cuda = CUDA.iter().map(|prefix| format!("{prefix}.major"));
-        let cuda = cuda.into_iter().find(|key| fleet.carrying(key).is_some_and(|nodes| !nodes.is_disjoint(&left)));
+        let mut majors = CUDA.iter().map(|prefix| format!("{prefix}.major"));
+        let cuda = majors.find(|key| fleet.carrying(key).is_some_and(|nodes| !nodes.is_disjoint(&left)));
         if let Some(cuda) = cuda.filter(|_| !branches.is_empty()) {
             branches.iter().for_each(|branch| left.difference_with(&fleet.labelled(key, branch)));
             let requirements = vec![

@@ -77,7 +77,7 @@ impl Profile {
 
 pub fn plan(state: &RotationState, profile: &Profile, now: Timestamp) -> Option<RotationStep> {
     let Stored { current, next, trusted } = &state.stored;
-    let (current, next) = (valid(current.as_ref(), now), valid(next.as_ref(), now));
+    let [current, next] = [current, next].map(|pair| pair.as_ref().filter(|pair| pair.leaf.is_valid_at(now)));
     let Some(current) = current else {
         return Some(if next.is_some() { RotationStep::Promote } else { RotationStep::Issue(profile.names.clone()) });
     };
@@ -155,10 +155,6 @@ impl RotationState {
         }
         Stored { current, next, trusted: kept }
     }
-}
-
-fn valid(pair: Option<&Identity>, now: Timestamp) -> Option<&Identity> {
-    pair.filter(|pair| pair.leaf.is_valid_at(now))
 }
 
 /// Two thirds into the certificate's own life, so that replicas with different lifetimes agree.
