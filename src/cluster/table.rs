@@ -8,8 +8,8 @@ use imbl::{OrdMap, OrdSet};
 use super::Watched;
 use crate::model::wording::nearest;
 
-/// `name`, or `namespace/name`.
-pub type Key = Arc<str>;
+/// `name`, or `namespace/name`. It takes half the room of an `Arc<str>` in each table and index.
+pub type Key = arcstr::ArcStr;
 
 pub fn key_of(namespace: &str, name: &str) -> Key {
     if namespace.is_empty() { name.into() } else { [namespace, name].join("/").into() }

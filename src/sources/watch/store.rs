@@ -1,6 +1,5 @@
 //! The newest facts about the cluster, the state of each watch, and the one thread that applies changes.
 
-use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -74,16 +73,17 @@ pub(super) enum Update {
 #[derive(Default)]
 pub(super) struct Seen {
     hasher: RandomState,
-    hashes: HashSet<u64>,
+    hashes: Vec<u64>,
 }
 
 impl Seen {
     pub fn insert(&mut self, key: &str) {
-        self.hashes.insert(self.hasher.hash_one(key));
+        self.hashes.push(self.hasher.hash_one(key));
     }
 
-    fn contains(&self, key: &str) -> bool {
-        self.hashes.contains(&self.hasher.hash_one(key))
+    fn into_filter(mut self) -> impl Fn(&str) -> bool {
+        self.hashes.sort_unstable();
+        move |key| self.hashes.binary_search(&self.hasher.hash_one(key)).is_ok()
     }
 }
 
@@ -156,7 +156,7 @@ impl Store {
                 Update::Put(key, fact) => cluster.put(key, fact),
                 Update::Remove(kind, key) => cluster.remove(kind, &key),
                 Update::Listed(kind, seen) => {
-                    cluster.retain(kind, |key| seen.contains(key));
+                    cluster.retain(kind, seen.into_filter());
                     cluster.mark_complete(kind);
                     settled.push(kind);
                 }
