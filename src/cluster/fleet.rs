@@ -25,6 +25,7 @@ pub struct Fleet {
     devices: DeviceIndex,
     /// The extended resources that a DeviceClass serves. They are in `resources` too.
     served: Vec<ServedResource>,
+    pub(super) products: Vec<(Box<str>, Members)>,
     named_after_product: Vec<Box<str>>,
     /// Each known vendor's GPU resources and DRA drivers that some node has.
     vendor_gpus: Vec<(&'static Vendor, Box<str>)>,
@@ -70,6 +71,7 @@ impl Fleet {
             ..Self::default()
         };
         fleet.devices = DeviceIndex::new(&cluster.resource_slices, &fleet);
+        fleet.products = fleet.nodes_by_product();
         fleet.served = ServedResource::all(&cluster.device_classes, &fleet);
         for served in &fleet.served {
             let amounts = served.nodes.ones().map(|id| (served.amount_on(id, &fleet.devices), id as u32));

@@ -1,5 +1,8 @@
 //! The model of a node's GPUs.
 
+use std::collections::BTreeMap;
+
+use crate::cluster::node_set::Members;
 use crate::cluster::{Fleet, NodeSet};
 use crate::model::VENDORS;
 
@@ -15,21 +18,17 @@ impl Fleet {
 
     /// The nodes whose product passes `test`.
     pub fn with_product(&self, test: impl Fn(&str) -> bool) -> NodeSet {
-        let (mut passing, mut unlabelled) = (self.none(), self.all());
-        for key in VENDORS.iter().flat_map(|vendor| vendor.product_labels) {
-            for product in self.all_values_among(key, &unlabelled).into_iter().filter(|product| test(product)) {
-                passing.union_with(&(&self.labelled(key, product) & &unlabelled));
-            }
-            self.carrying(key).into_iter().for_each(|labelled| unlabelled.difference_with(labelled));
-        }
-        for (at, group) in self.devices().groups.iter().enumerate() {
-            if self.product_of_group(at).is_some_and(&test) {
-                let mut nodes = self.none();
-                group.nodes.add_to(&mut nodes);
-                passing.union_with(&(&nodes & &unlabelled));
-            }
-        }
+        let mut passing = self.none();
+        self.products.iter().filter(|(product, _)| test(product)).for_each(|(_, nodes)| nodes.add_to(&mut passing));
         passing
+    }
+
+    pub(in crate::cluster) fn nodes_by_product(&self) -> Vec<(Box<str>, Members)> {
+        let (size, mut products) = (self.none().len(), BTreeMap::<&str, Vec<u32>>::new());
+        for (node, product) in (0..size).filter_map(|node| Some((node, self.product(node)?))) {
+            products.entry(product).or_default().push(node as u32);
+        }
+        products.into_iter().map(|(product, nodes)| (product.into(), Members::new(nodes, size))).collect()
     }
 
     /// By its labels, or else by its DRA devices.
