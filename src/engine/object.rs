@@ -18,13 +18,13 @@ pub struct RequestObject<'a> {
     pub(super) view: Result<View<'a>, Unreadable>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a request has one, and nearly always a Pod")]
+/// The large ones are boxed, since a review moves its objects many times.
 pub(super) enum View<'a> {
-    Pod(Pod<'a>),
-    Claim(Claim<'a>),
+    Pod(Box<Pod<'a>>),
+    Claim(Box<Claim<'a>>),
     Workload(&'a WorkloadKind, Cow<'a, Value>),
     /// A ConfigMap or Secret.
-    EnvSource(EnvSource<'a>),
+    EnvSource(Box<EnvSource<'a>>),
     Reservation(String, Reservation),
     /// No rule is about it.
     Other,
@@ -37,7 +37,7 @@ impl<'a> RequestObject<'a> {
             ("", "Pod") => view(json, |tree| path_of_fault::<Pod>(tree)).map(View::Pod),
             ("", "PersistentVolumeClaim") => view(json, |tree| path_of_fault::<Claim>(tree)).map(View::Claim),
             ("", "ConfigMap" | "Secret") => {
-                EnvSource::read(json, kind == "Secret").map(View::EnvSource).ok_or_else(|| Unreadable {
+                EnvSource::read(json, kind == "Secret").map(Box::new).map(View::EnvSource).ok_or_else(|| Unreadable {
                     path: Path::default(),
                     cause: "its metadata, data or stringData has the wrong type".into(),
                 })
@@ -60,7 +60,7 @@ impl<'a> RequestObject<'a> {
     }
 
     /// A Pod that was read together with its review.
-    pub fn of_pod(pod: Pod<'a>, json: Json<'a>) -> Self {
+    pub fn of_pod(pod: Box<Pod<'a>>, json: Json<'a>) -> Self {
         Self { group: "", kind: "Pod", json, view: Ok(View::Pod(pod)) }
     }
 

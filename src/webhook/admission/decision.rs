@@ -1,6 +1,6 @@
 //! Judges a request, and judges it again after each look-up of an image and each live read that the verdict asks for.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -30,12 +30,12 @@ pub struct Decision<'a> {
 
 impl Decision<'_> {
     /// Nothing if the review is too long to run without a turn, or has been cancelled.
-    pub async fn decide(mut self, world: &World) -> Option<Verdict> {
-        let mut world = self.with_images(world);
+    pub async fn decide(mut self, mut world: Arc<World>) -> Option<Verdict> {
+        self.add_images(&mut world);
         let online = self.admission.online.as_ref();
         if let Some((online, owner)) = online.zip(owner_to_read(&world, &self.request)) {
             let user = Box::pin(self.user_of(&owner, &online.owners, &world.policy)).await;
-            world.to_mut().owners_user = user;
+            Arc::make_mut(&mut world).owners_user = user;
         }
         let mut verdict = self.judge(&world, &[])?;
         if !verdict.images.is_empty() {
@@ -44,19 +44,20 @@ impl Decision<'_> {
             let look_up = Box::pin(self.admission.registries.look_up(&verdict.images, Instant::now() + wait));
             if Turn::pass_during(&mut self.turn, look_up).await {
                 drop(verdict);
-                world = Cow::Owned(self.with_images(&world).into_owned());
+                self.add_images(&mut world);
                 verdict = self.judge(&world, &[])?;
             }
         }
         let Some(online) = online else { return self.judge_offline(&world, verdict) };
         let mut unanswered = Vec::new();
         if !verdict.live_reads.is_empty() {
-            verdict = Box::pin(self.confirm(&online.live_reader, world.to_mut(), verdict, &mut unanswered)).await?;
+            let world = Arc::make_mut(&mut world);
+            verdict = Box::pin(self.confirm(&online.live_reader, world, verdict, &mut unanswered)).await?;
         }
         if verdict.holders.is_empty() {
             return Some(verdict);
         }
-        Some(Box::pin(self.count_gpus(&online.ledger, world.into_owned(), verdict, unanswered)).await)
+        Some(Box::pin(self.count_gpus(&online.ledger, world, verdict, unanswered)).await)
     }
 
     fn judge(&mut self, world: &World, unanswered: &[LiveRead]) -> Option<Verdict> {
@@ -67,12 +68,10 @@ impl Decision<'_> {
         (!is_void).then_some(verdict)
     }
 
-    fn with_images<'w>(&self, world: &'w World) -> Cow<'w, World> {
-        let mut world = Cow::Borrowed(world);
+    fn add_images(&self, world: &mut Arc<World>) {
         if let Some(known) = self.admission.registries.known() {
-            world.to_mut().images = (**known).clone();
+            Arc::make_mut(world).images = (**known).clone();
         }
-        world
     }
 
     /// An answer can call for another read, as when a claim that is found names a volume.

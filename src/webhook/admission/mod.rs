@@ -94,7 +94,7 @@ impl Admission {
         call: Call,
         body: &Arc<String>,
         review: Review<'_>,
-        pod: Option<Pod<'_>>,
+        pod: Option<Box<Pod<'_>>>,
         may_wait: MayWait<'_>,
     ) -> Result<Vec<u8>, ReviewError> {
         let memory =
@@ -142,7 +142,7 @@ impl Admission {
         }
     }
 
-    fn parse<'b>(&self, call: Call, body: &'b str) -> Result<(Review<'b>, Option<Pod<'b>>), ReviewError> {
+    fn parse<'b>(&self, call: Call, body: &'b str) -> Result<(Review<'b>, Option<Box<Pod<'b>>>), ReviewError> {
         Review::parse(body)
             .inspect_err(|_| self.metrics.admission(call.route, RequestOutcome::Invalid, call.started.elapsed()))
             .map_err(ReviewError::NotAReview)
@@ -153,7 +153,7 @@ impl Admission {
         &self,
         Call { route, timeout, started }: Call,
         review: &Review<'_>,
-        pod: Option<Pod<'_>>,
+        pod: Option<Box<Pod<'_>>>,
         turn: Option<Turn>,
         may_wait: MayWait<'_>,
     ) -> Option<Vec<u8>> {
@@ -166,7 +166,9 @@ impl Admission {
                 let phase = if route == Route::Mutate { Phase::Mutate } else { Phase::Validate };
                 let request = review.to_request(phase, &objects, &world.policy);
                 let may_wait = &mut || may_wait(review.memory_needed(&world.policy));
-                Decision { admission: self, request, timeout, turn, may_wait, spent: 0 }.decide(&world).await?
+                Decision { admission: self, request, timeout, turn, may_wait, spent: 0 }
+                    .decide(Arc::clone(&world))
+                    .await?
             }
         };
         // Templates are mutated in memory only; the stored object is unchanged.

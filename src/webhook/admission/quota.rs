@@ -41,7 +41,7 @@ impl Decision<'_> {
     pub(super) async fn count_gpus(
         &mut self,
         ledger: &Arc<Ledger>,
-        mut world: World,
+        mut world: Arc<World>,
         mut verdict: Verdict,
         unanswered: Vec<LiveRead>,
     ) -> Verdict {
@@ -52,6 +52,7 @@ impl Decision<'_> {
         let Some(pod) = request.object.pod().filter(|_| !is_refused && request.old_object.is_none()) else {
             return verdict;
         };
+        let world = Arc::make_mut(&mut world);
         let mut holders = std::mem::take(&mut verdict.holders);
         holders.sort();
         holders.dedup();
@@ -59,17 +60,17 @@ impl Decision<'_> {
         let counting = Counting { ledger, request, unanswered, holders, pod };
         if request.phase == Phase::Mutate {
             world.cluster.admitted_pods = ledger.admitted(&counting.holders, &world.cluster);
-            return if world.cluster.admitted_pods.is_empty() { verdict } else { counting.judge(&world, false) };
+            return if world.cluster.admitted_pods.is_empty() { verdict } else { counting.judge(world, false) };
         }
         drop(verdict);
         if (self.may_wait)() {
-            let counted = timeout_at(Instant::now() + self.timeout / 2, counting.count(&mut world));
+            let counted = timeout_at(Instant::now() + self.timeout / 2, counting.count(world));
             if let Ok(Some(verdict)) = Turn::pass_during(&mut self.turn, counted).await {
                 return verdict;
             }
         }
         world.cluster.mark_stale(Kind::Pod);
-        counting.judge(&world, true)
+        counting.judge(world, true)
     }
 }
 

@@ -34,7 +34,7 @@ impl<'a> Deref for Review<'a> {
 
 impl<'a> Review<'a> {
     /// Also returns the object if it is a Pod that could be read on the way.
-    pub fn parse(text: &'a str) -> Result<(Self, Option<Pod<'a>>), NotAReview> {
+    pub fn parse(text: &'a str) -> Result<(Self, Option<Box<Pod<'a>>>), NotAReview> {
         let refuse = |cause: String| NotAReview(one_line(clipped(&cause, 300)));
         let (Envelope { api_version, kind, request }, pod) = match read_with_pod(text) {
             Some(envelope) => envelope.take_object(),
@@ -85,7 +85,7 @@ impl<'a> Review<'a> {
     /// The object, and on an update the one that it replaces.
     pub fn read_objects<'r>(
         &'r self,
-        pod: Option<Pod<'r>>,
+        pod: Option<Box<Pod<'r>>>,
         policy: &'r Policy,
     ) -> (RequestObject<'r>, Option<RequestObject<'r>>) {
         let read = |json: &'r str| RequestObject::read(&self.kind.group, &self.kind.kind, Json::text(json), policy);
@@ -122,11 +122,11 @@ impl<'a> Review<'a> {
 
 /// Nearly every review is about a Pod, and finding the end of its JSON first would cost more than all the rules together.
 /// A large Pod needs an estimate before it is read, and one that cannot be read still gets a verdict.
-fn read_with_pod(text: &str) -> Option<Envelope<'_, Pod<'_>>> {
+fn read_with_pod(text: &str) -> Option<Envelope<'_, Box<Pod<'_>>>> {
     if text.len() >= MIN_LENGTH_TO_ESTIMATE {
         return None;
     }
-    let envelope: Envelope<Pod> = serde_json::from_str(text).ok()?;
+    let envelope: Envelope<Box<Pod>> = serde_json::from_str(text).ok()?;
     (envelope.request.kind.group.is_empty() && envelope.request.kind.kind == "Pod").then_some(envelope)
 }
 

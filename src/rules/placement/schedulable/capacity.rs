@@ -183,7 +183,7 @@ pub fn mps_obstacle(needs: &Needs) -> Option<Obstacle> {
             && needs.pod.containers().any(|(_, container)| container.resources.request(resource) > Some(Quantity::ONE))
     });
     let shared = several.map(|resource| {
-        let label = format!("{}.sharing-strategy", resource.trim_end_matches(".shared"));
+        let label = [resource.trim_end_matches(".shared"), ".sharing-strategy"].concat();
         (resource, needs.scope.fleet.labelled(&label, "mps"))
     });
     let mut left = None;
