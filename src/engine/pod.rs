@@ -60,7 +60,7 @@ fn record_applied(draft: &mut Draft, cx: &Context) {
         return;
     }
     let all = rules::ALL.iter().copied().chain(cx.rules.site.iter().map(|rule| rule.descriptor)).map(|rule| rule.id);
-    let ids = all.filter(|id| applied.contains(id) || draft.pod.metadata.applied_rules().any(|earlier| earlier == *id));
+    let ids = all.filter(|id| applied.contains(id) || draft.pod.metadata.has_applied(id));
     let value = Vec::from_iter(ids).join(",");
     draft.edit(Edit::AddEntry { map: PodMap::Annotations, key: APPLIED_ANNOTATION.to_owned(), value });
 }

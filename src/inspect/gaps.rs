@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cluster::{Cluster, Kind, LiveRead, key_of};
+use crate::cluster::{Cluster, Kind, LiveRead};
 use crate::engine::{Verdict, World};
 use crate::model::wording::{listed, one_line};
 
@@ -104,8 +104,7 @@ fn namespaces_called(names: &BTreeSet<String>) -> String {
 
 /// Whether the state has no answer to it.
 fn is_unanswered(read: &LiveRead, namespace: &str, cluster: &Cluster) -> bool {
-    let scope = if read.kind.is_namespaced() { namespace } else { "" };
-    let key = read.name.as_ref().map(|name| key_of(scope, name));
+    let key = read.name.as_ref().map(|name| read.kind.key(namespace, name));
     match read.kind {
         // Nearly every pod names one, and the rule's manual says when they are looked up.
         kind if !kind.is_watched() => false,

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::names::APPLIED_ANNOTATION;
+use super::names::{APPLIED_ANNOTATION, group_of};
 use super::{Pairs, Text};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -49,9 +49,9 @@ impl<'a> Meta<'a> {
         self.annotations.get(key).map(Text::as_str)
     }
 
-    /// The ids of the rules that have changed this Pod.
-    pub fn applied_rules(&self) -> impl Iterator<Item = &str> {
-        self.annotation(APPLIED_ANNOTATION).into_iter().flat_map(|ids| ids.split(','))
+    /// Whether this rule has changed the Pod.
+    pub fn has_applied(&self, rule: &str) -> bool {
+        self.annotation(APPLIED_ANNOTATION).is_some_and(|ids| ids.split(',').any(|id| id == rule))
     }
 
     /// The owner that manages the object, by the word of whoever wrote it.
@@ -67,6 +67,6 @@ impl<'a> Meta<'a> {
 
 impl Owner<'_> {
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        group_of(&self.api_version)
     }
 }

@@ -107,8 +107,7 @@ pub async fn get(client: &Client, path: &str, time: Duration) -> Result<String, 
 }
 
 pub async fn get_at_most(client: &Client, path: &str, time: Duration, max_bytes: usize) -> Result<String, ApiError> {
-    let answer = async { read(open(client, path, JSON).await?, max_bytes).await.map(repaired_text) };
-    tokio::time::timeout(time, answer).await.unwrap_or(Err(ApiError::TimedOut(time)))
+    get_as(client, path, JSON, time, max_bytes).await
 }
 
 /// Asks for a table's row without its object. Even a Secret's metadata can hold its values, in kubectl's annotation.
@@ -123,8 +122,7 @@ pub async fn exists(
         return Ok(false);
     }
     let path = format!("{}/{name}?includeObject=None", collection(kind, kind.versions()[0], Some(namespace)));
-    let answer = async { read(open(client, &path, TABLE).await?, MAX_STATUS_BYTES).await };
-    match tokio::time::timeout(time, answer).await.unwrap_or(Err(ApiError::TimedOut(time))) {
+    match get_as(client, &path, TABLE, time, MAX_STATUS_BYTES).await {
         Ok(_) => Ok(true),
         Err(error) if error.code() == Some(404) => Ok(false),
         Err(error) => Err(error),
@@ -133,7 +131,11 @@ pub async fn exists(
 
 /// `accept` is [`METADATA`] or [`METADATA_LIST`].
 pub async fn get_metadata(client: &Client, path: &str, accept: &str, time: Duration) -> Result<String, ApiError> {
-    let answer = async { read(open(client, path, accept).await?, MAX_OBJECT_BYTES).await.map(repaired_text) };
+    get_as(client, path, accept, time, MAX_OBJECT_BYTES).await
+}
+
+async fn get_as(client: &Client, path: &str, accept: &str, time: Duration, most: usize) -> Result<String, ApiError> {
+    let answer = async { read(open(client, path, accept).await?, most).await.map(repaired_text) };
     tokio::time::timeout(time, answer).await.unwrap_or(Err(ApiError::TimedOut(time)))
 }
 

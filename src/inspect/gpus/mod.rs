@@ -59,7 +59,7 @@ pub struct Line {
     pub queues: Option<BTreeSet<String>>,
 }
 
-/// Not as a list, which for a large fleet takes a tenth of the webhook's memory.
+/// Not as a list, which would raise the webhook's peak memory on a large fleet.
 pub fn for_each_stock(cx: &Context, knows_policy: bool, mut visit: impl FnMut(Stock)) {
     let offered = cx.fleet.all().into_ones().flat_map(|id| {
         let node = cx.fleet.node(id);

@@ -108,7 +108,7 @@ fn remove_overrides(pod: &Pod, slot: Slot, container: &Container, names: &[&str]
     for (index, variable) in container.variables().rev().filter(|(_, variable)| names.contains(&variable.name.as_str()))
     {
         // A later webhook, such as HAMi's, has added the request since this rule hid the GPUs.
-        let is_ours = pod.metadata.applied_rules().any(|id| id == RULE.id)
+        let is_ours = pod.metadata.has_applied(RULE.id)
             && VENDORS.iter().filter_map(|vendor| vendor.visibility.as_ref()).any(|visibility| {
                 variable.name == visibility.variable && variable.value == visibility.no_gpu_values[0]
             });

@@ -59,7 +59,7 @@ impl GpuReservationRule {
         if time_limit.and_then(|rule| rule.seconds_for(pod, cx)).is_some_and(|limit| limit <= seconds) {
             return;
         }
-        let is_applied = pod.metadata.applied_rules().any(|id| id == RULE.id);
+        let is_applied = pod.metadata.has_applied(RULE.id);
         match pod.spec.active_deadline_seconds {
             None => notes.add(Edit::SetDeadline { seconds }),
             Some(asked) if asked > seconds + if is_applied { REINVOCATION_SECONDS } else { 0 } => {

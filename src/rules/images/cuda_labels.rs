@@ -74,7 +74,7 @@ pub fn older_drivers(accepts: impl Fn(u32) -> bool, excluded: &NodeSet, fleet: &
 
 /// The pod without the requirements that an earlier invocation added, which its author did not choose.
 pub fn before_narrowing<'p, 'v>(pod: &'p Pod<'v>) -> Cow<'p, Pod<'v>> {
-    if !pod.metadata.applied_rules().any(|id| id == super::cuda_version::RULE.id) {
+    if !pod.metadata.has_applied(super::cuda_version::RULE.id) {
         return Cow::Borrowed(pod);
     }
     let mut pod = pod.clone();

@@ -84,7 +84,7 @@ impl CudaVersion {
     /// Whether an earlier invocation has narrowed the pod for these images, with more or fewer facts than are known
     /// now. A container that was added since, and needs a newer CUDA by any reading, narrows it again.
     fn is_settled(&self, pod: &Pod, readings: &[Reading], cx: &Context) -> bool {
-        if !pod.metadata.applied_rules().any(|id| id == RULE.id) {
+        if !pod.metadata.has_applied(RULE.id) {
             return false;
         }
         let least = readings.iter().filter_map(|reading| reading.by_tag.min(reading.best)).max();
@@ -148,7 +148,7 @@ fn is_narrowed(pod: &Pod, choices: &[NodeTerm]) -> bool {
         choice.match_expressions.iter().all(|wanted| term.match_expressions.iter().any(|held| held == wanted))
     };
     // The drivers that an image accepts are known better once its registry has answered.
-    let is_applied = pod.metadata.applied_rules().any(|id| id == RULE.id);
+    let is_applied = pod.metadata.has_applied(RULE.id);
     let is_narrow = |term: &NodeTerm| {
         term.is_empty()
             || is_applied && allows_older_drivers(term)

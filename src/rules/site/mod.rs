@@ -72,7 +72,7 @@ impl SiteRule {
     }
 
     fn was_applied(&self, pod: &Pod) -> bool {
-        pod.metadata.applied_rules().any(|id| id == self.descriptor.id)
+        pod.metadata.has_applied(self.descriptor.id)
     }
 
     /// Evaluates `when`, and remembers a match for [`Rule::grants`].
