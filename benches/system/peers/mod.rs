@@ -100,8 +100,8 @@ fn throughput<'s>(stage: &'s Stage, h2load: &Path, rounds: usize) -> Result<()> 
     target(peak_megabytes(&stage.gpuvet.process)? <= 24.0, "at most 24 MB");
     if baseline.is_some() {
         target(
-            mutate >= 0.9 * median(&rates[5]) && validate >= 0.9 * median(&rates[6]),
-            "each route within a tenth of the baseline",
+            mutate >= 0.95 * median(&rates[5]) && validate >= 0.95 * median(&rates[6]),
+            "each route within a twentieth of the baseline",
         );
     }
     Ok(())
