@@ -23,7 +23,7 @@ pub struct Limit {
     #[serde(default)]
     pub pods: Pods,
     /// Globs of the GPU products that count: all unless set.
-    products: Option<Products>,
+    pub products: Option<Products>,
     /// The most whole GPUs.
     gpus: Option<u32>,
     /// The most MIG devices, shared GPUs and fractions.
@@ -76,7 +76,6 @@ pub struct Cap {
 }
 
 /// What a holder has under a limit.
-#[derive(Default)]
 pub struct Held<'c> {
     pub total: GpuCount,
     pub pods: Vec<(&'c Key, &'c PodFact, GpuCount)>,
@@ -101,10 +100,6 @@ impl Limit {
             }
             _ => Ok(()),
         }
-    }
-
-    pub fn products(&self) -> Option<&Products> {
-        self.products.as_ref()
     }
 
     pub fn caps(&self) -> impl Iterator<Item = Cap> {

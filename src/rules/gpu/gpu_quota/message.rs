@@ -18,7 +18,7 @@ impl Wording<'_> {
     /// "2 interactive GPUs", or "1 GPU of *H100*"
     pub fn amount(&self, count: u64) -> String {
         let kind = if self.limit.pods == Pods::Interactive { "interactive " } else { "" };
-        let products = self.limit.products().map(|products| format!(" of {}", listed(&products.written, "or")));
+        let products = self.limit.products.as_ref().map(|products| format!(" of {}", listed(&products.written, "or")));
         let count = count.try_into().unwrap_or(usize::MAX);
         counted(count, &format!("{kind}{}", self.cap.noun)) + &products.unwrap_or_default()
     }
@@ -74,7 +74,7 @@ impl Wording<'_> {
     fn or_else(&self) -> &'static str {
         match self.limit.pods {
             Pods::Interactive if self.cx.subject.class == Class::Bare => ", or run a Job",
-            _ if self.limit.products().is_some() => ", or allow the pod other GPUs",
+            _ if self.limit.products.is_some() => ", or allow the pod other GPUs",
             _ => "",
         }
     }

@@ -4,7 +4,6 @@ mod limit;
 mod message;
 mod queues;
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -17,7 +16,7 @@ use crate::placement::Placement;
 use crate::rules::placement::avoid;
 use crate::rules::restore::Restore;
 use crate::rules::{Context, Descriptor, Form, GpuCount, GpuCounter, Mode, Notes, Rule, SettingError, Subject, Weight};
-use limit::{Held, Limit, Products};
+use limit::{Limit, Products};
 use message::Wording;
 pub use message::is_wait_for_own_pods;
 
@@ -63,7 +62,7 @@ impl<'a> Asking<'a> {
         if !limit.covers(self.count, cx.subject.is_interactive) {
             return Reach::Never;
         }
-        let Some(products) = limit.products() else { return Reach::Only };
+        let Some(products) = &limit.products else { return Reach::Only };
         let (nodes, placement) = (products.nodes(cx), Placement::of(self.pod, cx.scope()));
         match products.are_within_reach(self.pod, &placement, &nodes) {
             false => Reach::Never,
@@ -96,10 +95,18 @@ impl Rule for GpuQuota {
 
     /// Keeps a pod to other GPUs where it does not fit under a limit on some products.
     fn mutate(&self, pod: &Pod, cx: &Context, notes: &mut Notes) {
+        // The pod is counted only if there is such a limit.
+        let Some(asking) = self.product_limits().next().and_then(|_| Asking::of(pod, cx)) else { return };
         let (mut full, mut named) = (cx.fleet.none(), Vec::new());
-        for (products, nodes) in self.full_products(pod, cx, notes) {
-            full.union_with(&nodes);
-            named.extend(products.named_by(pod));
+        for (limit, products) in self.product_limits() {
+            let Reach::Also(nodes) = asking.reach(limit, cx) else { continue };
+            // What is held now says nothing about the time when a template's pods are made.
+            let holder = limit.holder(cx).filter(|_| cx.subject.form != Form::Template);
+            if !asking.has_room(limit, holder.as_ref(), cx) {
+                full.union_with(&nodes);
+                named.extend(products.named_by(pod));
+            }
+            notes.holders.extend(holder);
         }
         if (!full.is_clear() || !named.is_empty()) && !Placement::of(pod, cx.scope()).nodes.is_subset(&full) {
             notes.add(avoid::products(&full, named, cx.fleet));
@@ -116,13 +123,13 @@ impl Rule for GpuQuota {
             check_countable(&asking, cx, notes);
         }
         for (name, limit) in &self.limits {
-            let reach = asking.reach(limit, cx);
-            // Where the rule does not patch, it has already said that it would keep the pod to other GPUs.
-            if matches!(reach, Reach::Only)
-                || matches!(reach, Reach::Also(_)) && cx.rules.shared.gpu_quota.is_enforced()
-            {
-                check_limit(&asking, (name.as_str(), limit), matches!(reach, Reach::Also(_)), cx, notes);
-            }
+            let has_others = match asking.reach(limit, cx) {
+                Reach::Only => false,
+                // Where the rule does not patch, it has already said that it would keep the pod to other GPUs.
+                Reach::Also(_) if cx.rules.shared.gpu_quota.is_enforced() => true,
+                _ => continue,
+            };
+            check_limit(&asking, (name.as_str(), limit), has_others, cx, notes);
         }
     }
 
@@ -155,49 +162,29 @@ impl Rule for GpuQuota {
             let held = limit.held_by(&holder, &asking.key, &mut GpuCounter::new(cx), cx).total;
             if let Some(cap) = limit.exceeded(held, asking.count) {
                 let wording = Wording { limit, cap, holder: Some(&holder), cx };
-                let problem = format!(
-                    "holds some of {}, where {}",
-                    wording.amount((cap.of)(held + asking.count)),
-                    wording.may_hold()
-                );
-                notes.report(Path::of("spec"), problem, "");
+                let (amount, may_hold) = (wording.amount((cap.of)(held + asking.count)), wording.may_hold());
+                notes.report(Path::of("spec"), format!("holds some of {amount}, where {may_hold}"), "");
             }
         }
     }
 }
 
 impl GpuQuota {
-    /// The products, and their nodes, that a pod with a choice could use if a limit did not stand in its way.
-    fn full_products(&self, pod: &Pod, cx: &Context, notes: &mut Notes) -> Vec<(&Products, NodeSet)> {
-        let if_full = |limit, products, asking: &Asking| {
-            let Reach::Also(nodes) = asking.reach(limit, cx) else { return None };
-            // What is held now says nothing about the time when a template's pods are made.
-            let holder = limit.holder(cx).filter(|_| cx.subject.form != Form::Template);
-            let has_room = asking.has_room(limit, holder.as_ref(), cx);
-            notes.holders.extend(holder);
-            (!has_room).then_some((products, nodes))
-        };
-        self.map_product_limits(pod, cx, if_full)
+    fn product_limits(&self) -> impl Iterator<Item = (&Limit, &Products)> {
+        self.limits.values().filter_map(|limit| Some((limit, limit.products.as_ref()?)))
     }
 
     /// The nodes of the products that this pod may not have more of now.
     pub fn closed_nodes(&self, pod: &Pod, cx: &Context) -> NodeSet {
-        let if_closed = |limit: &Limit, products: &Products, asking: &Asking| {
+        let mut closed = cx.fleet.none();
+        let Some(asking) = self.product_limits().next().and_then(|_| Asking::of(pod, cx)) else { return closed };
+        for (limit, products) in self.product_limits() {
             let is_covered = limit.covers(asking.count, cx.subject.is_interactive);
-            (is_covered && !asking.has_room(limit, limit.holder(cx).as_ref(), cx)).then(|| products.nodes(cx))
-        };
-        self.map_product_limits(pod, cx, if_closed).iter().fold(cx.fleet.none(), |all, nodes| &all | nodes)
-    }
-
-    /// The pod is counted only if there is such a limit.
-    fn map_product_limits<'s, T>(
-        &'s self,
-        pod: &Pod,
-        cx: &Context,
-        mut map: impl FnMut(&'s Limit, &'s Products, &Asking) -> Option<T>,
-    ) -> Vec<T> {
-        let asking = LazyCell::new(|| Asking::of(pod, cx));
-        self.limits.values().filter_map(|limit| map(limit, limit.products()?, asking.as_ref()?)).collect()
+            if is_covered && !asking.has_room(limit, limit.holder(cx).as_ref(), cx) {
+                closed.union_with(&products.nodes(cx));
+            }
+        }
+        closed
     }
 
     /// The limit that allows the fewest copies of a template: how many, and its name.
@@ -302,11 +289,8 @@ fn check_together(
     let wording = |cap| Wording { limit, cap, holder: holder.as_ref(), cx };
     if let Some(cap) = limit.exceeded(nothing, gang) {
         let (wording, needed) = (wording(cap), (cap.of)(gang));
-        let problem = format!(
-            "{gang_pods} pods must run together and need {}, but {}",
-            wording.amount(needed),
-            wording.may_hold()
-        );
+        let (amount, may_hold) = (wording.amount(needed), wording.may_hold());
+        let problem = format!("{gang_pods} pods must run together and need {amount}, but {may_hold}");
         let finding =
             notes.report(largest.minimum_field.path.clone(), problem, "Run fewer pods, or request less for each.");
         finding.identified_by(name).measuring(Quantity::of_count(needed));
@@ -317,19 +301,14 @@ fn check_together(
         Some(_) if !workload.kind.is_custom() && workload.kind.group != "batch" => return,
         Some(cap) => {
             let (wording, pods) = (wording(cap), counted(pods as usize, "pod"));
-            (
-                format!("{pods} need {}, and {}", wording.amount((cap.of)(wanted)), wording.may_hold()),
-                "They will take turns.",
-            )
+            let (amount, may_hold) = (wording.amount((cap.of)(wanted)), wording.may_hold());
+            (format!("{pods} need {amount}, and {may_hold}"), "They will take turns.")
         }
         None => {
             // A workload that is stored already may be what holds the GPUs.
             let is_new = !cx.is_update && (!cx.is_file || workload.metadata.uid.is_empty());
-            let held = holder
-                .as_ref()
-                .filter(|_| is_new)
-                .map(|holder| limit.held_by(holder, "", &mut GpuCounter::new(cx), cx));
-            let held: Held = held.unwrap_or_default();
+            let Some(holder) = holder.as_ref().filter(|_| is_new) else { return };
+            let held = limit.held_by(holder, "", &mut GpuCounter::new(cx), cx);
             let Some(cap) = limit.exceeded(held.total, wanted) else { return };
             (wording(cap).already_holds(&held), "Pods over that are created once others have ended.")
         }
