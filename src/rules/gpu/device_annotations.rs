@@ -29,9 +29,6 @@ pub enum Injector {
     Gke,
 }
 
-/// Why a value cannot be read. It never quotes the value.
-pub type Unreadable = String;
-
 impl Injector {
     pub fn of(key: &str) -> Option<Self> {
         let (domain, scope) = key.split_once('/').map_or((key, None), |(domain, scope)| (domain, Some(scope)));
@@ -47,8 +44,8 @@ impl Injector {
         }
     }
 
-    /// The vendors whose GPUs the annotation's value names.
-    pub fn vendors_in(self, value: &str, gpus: &Gpus) -> Result<Vec<&'static Vendor>, Unreadable> {
+    /// The vendors whose GPUs the annotation's value names. An error never quotes the value.
+    pub fn vendors_in(self, value: &str, gpus: &Gpus) -> Result<Vec<&'static Vendor>, String> {
         let nvidia = gpus.vendors().find(|vendor| **vendor == NVIDIA);
         let mut found = Vec::new();
         match self {
@@ -88,7 +85,7 @@ impl Injector {
 }
 
 /// The entries of a YAML list. What the injectors' parser may read differently, or what can expand, is refused.
-fn entries(value: &str) -> Result<Vec<Value>, Unreadable> {
+fn entries(value: &str) -> Result<Vec<Value>, String> {
     if value.len() > MAX_BYTES {
         return Err(format!("it is longer than {} KiB", MAX_BYTES >> 10));
     }

@@ -1,10 +1,15 @@
 //! Whether a variable, a path or a CDI name selects a GPU, as the vendors' runtimes read them.
 
-use crate::model::{EnvVar, VariableName, Vendor};
+use crate::model::{EnvVar, VENDORS, VariableName, Vendor, Visibility};
 use crate::rules::Gpus;
 use crate::rules::storage::path_segments;
 
 const DEVICE_LIST_FOLDER: &str = "nvidia-container-devices";
+
+/// Of every vendor, whether or not it takes part in isolation.
+pub fn visibilities() -> impl Iterator<Item = &'static Visibility> {
+    VENDORS.iter().filter_map(|vendor| vendor.visibility.as_ref())
+}
 
 /// Whether this value of one of the vendor's variables could select a device. The runtimes split it at commas.
 pub fn value_selects_devices(vendor: &Vendor, value: &str) -> bool {

@@ -3,8 +3,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::device_names::visibilities;
 use crate::model::names::VISIBLE_DEVICES;
-use crate::model::{EnvVar, Path, Pod, VENDORS, Word};
+use crate::model::{EnvVar, Path, Pod, Word};
 use crate::rules::cost::EDIT_BYTES;
 use crate::rules::restore::{NamedList, Restore, names_in};
 use crate::rules::{Context, Descriptor, Edit, Mode, Notes, Rule, SettingError};
@@ -59,12 +60,9 @@ impl Rule for GpuEnv {
     /// kubectl merges a list of variables that the user wrote, so gpuvet's are lost only where the user wrote none.
     fn restore(pod: &mut Restore) {
         pod.added_to(NamedList::OfContainer("env"), |sent, old| {
+            let is_visibility_variable = |name: &str| visibilities().any(|visibility| visibility.variable == name);
             let has_none = names_in(sent).all(is_visibility_variable);
             names_in(old).filter(|name| has_none && !is_visibility_variable(name)).collect()
         });
     }
-}
-
-fn is_visibility_variable(name: &str) -> bool {
-    VENDORS.iter().any(|vendor| vendor.visibility.as_ref().is_some_and(|visibility| visibility.variable == name))
 }

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::device_names::selects_devices;
+use super::device_names::{selects_devices, visibilities};
 use crate::model::kai;
 use crate::model::{Container, ImageName, NVIDIA, Pod, Role, Slot, VENDORS, Vendor, Visibility};
 use crate::rules::images::cuda_tag::is_cuda_image;
@@ -60,24 +60,21 @@ impl Rule for GpuIsolation {
                 let variable = old.iter().rfind(|variable| variable["name"] == visibility.variable);
                 variable.is_none_or(|variable| variable["value"] == visibility.no_gpu_values[0])
             };
-            let visibilities = VENDORS.iter().filter_map(|vendor| vendor.visibility.as_ref());
-            visibilities.filter(could_be_ours).map(|visibility| visibility.variable).collect()
+            visibilities().filter(could_be_ours).map(|visibility| visibility.variable).collect()
         });
     }
 
     fn find_exposures(&self, pod: &Pod, cx: &Context, notes: &mut Notes) {
         let offers = cx.fleet.live_node(&pod.spec.node_name).into_iter().flat_map(|node| &node.offers);
-        let on_node: Vec<&Vendor> = offers
-            .filter(|offer| cx.gpus.is_gpu(&offer.resource))
-            .map(|it| Vendor::of_resource(&it.resource))
-            .collect();
+        let gpus = offers.map(|offer| &*offer.resource).filter(|resource| cx.gpus.is_gpu(resource));
+        let on_node: Vec<&Vendor> = gpus.map(Vendor::of_resource).collect();
         let pod = &*kai::before_binding(pod);
         for (vendor, visibility) in
             with_variables(cx).filter(|(vendor, _)| on_node.is_empty() || on_node.contains(vendor))
         {
             // A privileged container sees every GPU whatever its variable says.
-            for (slot, container) in pod.all_containers().filter(|(_, it)| !it.security_context.privileged) {
-                find_exposure(vendor, visibility.variable, pod, slot, container, cx, notes);
+            for (slot, _) in pod.all_containers().filter(|(_, it)| !it.security_context.privileged) {
+                find_exposure(vendor, visibility.variable, pod, slot, cx, notes);
             }
         }
     }
@@ -109,9 +106,7 @@ fn remove_overrides(pod: &Pod, slot: Slot, container: &Container, names: &[&str]
     {
         // A later webhook, such as HAMi's, has added the request since this rule hid the GPUs.
         let is_ours = pod.metadata.has_applied(RULE.id)
-            && VENDORS.iter().filter_map(|vendor| vendor.visibility.as_ref()).any(|visibility| {
-                variable.name == visibility.variable && variable.value == visibility.no_gpu_values[0]
-            });
+            && visibilities().any(|it| variable.name == it.variable && variable.value == it.no_gpu_values[0]);
         if is_ours {
             notes.add(Edit::RemoveEnv { container: slot, index });
         } else if !(kai::is_its_variable(variable) && kai::share_of(pod, container).is_some()) {
@@ -141,15 +136,8 @@ fn is_nvidia_image(image: &str) -> bool {
     name.is_from("nvcr.io") || name.repository.split('/').any(|part| part.starts_with("nvidia")) || is_cuda_image(image)
 }
 
-fn find_exposure(
-    vendor: &Vendor,
-    name: &str,
-    pod: &Pod,
-    slot: Slot,
-    container: &Container,
-    cx: &Context,
-    notes: &mut Notes,
-) {
+fn find_exposure(vendor: &Vendor, name: &str, pod: &Pod, slot: Slot, cx: &Context, notes: &mut Notes) {
+    let container = pod.container(slot);
     let (title, has_request) = (container.title(), cx.gpu_request_from(vendor, pod, container) != GpuRequest::No);
     match container.variable(name) {
         Some((_, variable)) if kai::is_its_variable(variable) && kai::share_of(pod, container).is_some() => {}

@@ -100,10 +100,8 @@ fn check_visibility(vendor: &Vendor, pod: &Pod, cx: &Context, notes: &mut Notes)
         let title = container.title();
         let unserved = cx.gpus.asked_by(container).find(|(resource, _)| Vendor::of_resource(resource) == vendor);
         let (problem, advice) = if slot.role == Role::Debug {
-            (
-                format!("debug container {title} sets {name}, but cannot request a GPU"),
-                "Remove the variable.".to_owned(),
-            )
+            let problem = format!("debug container {title} sets {name}, but cannot request a GPU");
+            (problem, "Remove the variable.".to_owned())
         } else if let Some((resource, _)) = unserved {
             let node = quoted(&pod.spec.node_name);
             let problem = format!("{title} sets {name}, and its request has no effect: node {node} has no {resource}");

@@ -125,24 +125,22 @@ impl IdleGpus {
             if let Utilization::Idle(peak) = test.of(key, pod, held) {
                 let (namespace, name) = split_key(key);
                 total += held.devices();
-                here.extend((namespace == cx.namespace).then_some((Reverse(held.devices()), name, peak)));
+                here.extend((namespace == cx.namespace).then_some((held.devices(), name, peak)));
             }
         }
         if total <= u64::from(self.allowed) {
             return;
         }
-        here.sort_by_key(|(gpus, ..)| *gpus);
+        here.sort_by_key(|(gpus, ..)| Reverse(*gpus));
         here.truncate(MAX_PODS_NAMED);
-        let mut parts = Vec::from_iter(
-            here.iter()
-                .map(|(gpus, name, peak)| format!("{} in pod {} (at most {peak:.1}% busy)", gpus.0, quoted(name))),
-        );
-        let rest = total - here.iter().map(|(gpus, ..)| gpus.0).sum::<u64>();
-        parts.extend(
-            (rest > 0).then(|| {
-                format!("{rest} in other {}", if here.len() < MAX_PODS_NAMED { "namespaces" } else { "pods" })
-            }),
-        );
+        let (mut parts, mut rest) = (Vec::new(), total);
+        for (gpus, name, peak) in &here {
+            parts.push(format!("{gpus} in pod {} (at most {peak:.1}% busy)", quoted(name)));
+            rest -= gpus;
+        }
+        if rest > 0 {
+            parts.push(format!("{rest} in other {}", if here.len() < MAX_PODS_NAMED { "namespaces" } else { "pods" }));
+        }
         let ((who, holds), gpus) = (cx.as_subject(&holder), counted(total as usize, "GPU"));
         let allowance = if self.allowed > 0 { format!(", and may hold {}", self.allowed) } else { String::new() };
         let problem =
@@ -150,7 +148,7 @@ impl IdleGpus {
         notes
             .report(Path::of("spec"), problem, "Stop what is idle before you start more GPU work.")
             .identified_by("")
-            .measuring(Quantity::whole(asked.try_into().unwrap_or(i64::MAX)))
+            .measuring(Quantity::of_count(asked))
             .unless_stale(here.iter().map(|(_, name, _)| Kind::Pod.named(name)));
     }
 }

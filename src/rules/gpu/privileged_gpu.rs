@@ -1,3 +1,4 @@
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use schemars::JsonSchema;
@@ -50,6 +51,9 @@ impl Rule for PrivilegedGpu {
             return;
         }
         let reach = reach(pod, cx);
+        if reach == Reach::NoOtherGpus {
+            return;
+        }
         // What an operator makes of a workload has been judged as that workload, or is older than the policy.
         let is_from_workload = cx.subject.is_derived && cx.subject.has_workload_owner;
         for diagnostic in &mut found {
@@ -59,9 +63,7 @@ impl Rule for PrivilegedGpu {
         }
         // One is enough to have the claims read.
         found[0].unless_stale(cx.uncached_device_claims(pod));
-        if reach != Reach::NoOtherGpus {
-            notes.diagnostics.append(&mut found);
-        }
+        notes.diagnostics.append(&mut found);
     }
 
     fn find_exposures(&self, pod: &Pod, cx: &Context, notes: &mut Notes) {
@@ -83,9 +85,8 @@ fn reach(pod: &Pod, cx: &Context) -> Reach {
         let is_held_back =
             |kind: &WorkloadKind| kind.quirks.is_managed_by_default() && kind.quirks.is_admitted_before_its_pods();
         if cx.subject.queueing.awaits_kueue() && !cx.subject.workload.is_some_and(is_held_back) {
-            placement
-                .nodes
-                .union_with(&Placement::of(&unpinned, Scope { queueing: Queueing::None, ..cx.scope() }).nodes);
+            let without_queue = Scope { queueing: Queueing::None, ..cx.scope() };
+            placement.nodes.union_with(&Placement::of(&unpinned, without_queue).nodes);
         }
         // What keeps it off every node now, such as a device claim, can be replaced once it is admitted.
         let fits_nowhere = placement.nodes.is_clear() && !placement.may_grow;
@@ -106,10 +107,9 @@ fn reach(pod: &Pod, cx: &Context) -> Reach {
 fn node_access(pod: &Pod, cx: &Context) -> Vec<Diagnostic> {
     let mut found = Vec::from_iter(pod.all_containers().filter_map(|(slot, it)| privilege(slot, it, pod, cx)));
     let is_allowed = |path| cx.rules.shared.host_paths.if_on().is_some_and(|rule| rule.allows(path, cx));
-    let mut mounted = None;
+    let mounts = pod.all_containers().flat_map(|(_, container)| &container.volume_mounts);
+    let mounted = LazyCell::new(|| mounts.map(|mount| &*mount.name).collect::<HashSet<&str>>());
     for (index, volume, path) in pod.host_paths().filter(|(_, _, path)| holds_socket(path) && !is_allowed(path)) {
-        let mounts = || pod.all_containers().flat_map(|(_, container)| &container.volume_mounts);
-        let mounted: &HashSet<&str> = mounted.get_or_insert_with(|| mounts().map(|mount| &*mount.name).collect());
         if mounted.contains(&*volume.name) {
             found.push(Diagnostic::new(
                 Path::of("spec.volumes").index(index).key("hostPath").key("path"),

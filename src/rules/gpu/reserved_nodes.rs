@@ -5,14 +5,11 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::cluster::{Kind, NodeSet, Reservation};
-use crate::model::wording::{listed, nearest, quoted};
+use crate::model::wording::{listed, quoted};
 use crate::model::{Operator, Path, Pod, Taint};
 use crate::placement::Placement;
 use crate::rules::placement::avoid;
 use crate::rules::{Context, Form, Notes, Weight};
-
-/// Each suggestion is a search of the nodes.
-const MAX_SUGGESTIONS: usize = 20;
 
 /// The nodes that are closed to the namespace now, and until when.
 struct Closed<'a> {
@@ -43,9 +40,7 @@ impl<'a> Closed<'a> {
                 }
             }
         }
-        for node in
-            own.iter().filter(|reservation| reservation.is_current(cx.now)).flat_map(|reservation| &reservation.nodes)
-        {
+        for node in own.iter().filter(|it| it.is_current(cx.now)).flat_map(|it| &it.nodes) {
             until.remove(node.as_str());
         }
         let mut nodes = cx.fleet.none();
@@ -123,22 +118,12 @@ pub fn check_pod(pod: &Pod, cx: &Context, notes: &mut Notes) {
 pub fn find_overrun(pod: &Pod, cx: &Context, notes: &mut Notes) {
     let node = pod.spec.node_name.as_str();
     if let Some(end) = Closed::to(pod, cx).and_then(|closed| closed.until.get(node).copied()) {
-        notes.report(
-            Path::of("spec.nodeName"),
-            format!("is still on {node}, which is reserved for others until {end:.0}"),
-            "",
-        );
+        let problem = format!("is still on {node}, which is reserved for others until {end:.0}");
+        notes.report(Path::of("spec.nodeName"), problem, "");
     }
 }
 
-pub fn check_reservation(reservation: &Reservation, cx: &Context, notes: &mut Notes) {
-    let missing =
-        reservation.nodes.iter().enumerate().filter(|(_, node)| cx.fleet.is_known() && cx.fleet.id_of(node).is_none());
-    for (index, node) in missing.take(MAX_SUGGESTIONS) {
-        let advice = nearest(node, cx.fleet.names_near(node)).map(|meant| format!("Did you mean {}?", quoted(meant)));
-        let problem = format!("there is no node {}", quoted(node));
-        notes.report(Path::of("spec.nodes").index(index), problem, advice.unwrap_or_default()).weigh(Weight::Advice);
-    }
+pub fn check_overlaps(reservation: &Reservation, cx: &Context, notes: &mut Notes) {
     for (other_name, other) in cx.cluster.reservations.iter().filter(|(other_name, _)| *other_name != reservation.name)
     {
         let (start, end) = (reservation.start.max(other.start), reservation.end.min(other.end));
