@@ -32,7 +32,7 @@ pub struct GpuReservationRule {
 
 impl GpuReservationRule {
     pub fn applies_to(&self, pod: &Pod) -> bool {
-        !self.needed_by(pod).is_empty()
+        pod.extended_resources().any(|resource| self.resources.matches(resource))
     }
 
     /// Whether the namespace may request this resource now.
@@ -56,7 +56,7 @@ impl GpuReservationRule {
         let Some(end) = current.map(|reservation| joined_end(reservation, cx)).min() else { return };
         let seconds = end.duration_since(cx.now).as_secs().clamp(1, i32::MAX.into());
         let time_limit = cx.rules.shared.time_limit.if_at_least(Mode::Enforce);
-        if time_limit.and_then(|rule| rule.seconds_for(pod, cx)).is_some_and(|limit| limit <= seconds) {
+        if time_limit.and_then(|rule| rule.lifetime(pod, cx)).is_some_and(|limit| limit.seconds <= seconds) {
             return;
         }
         let is_applied = pod.metadata.has_applied(RULE.id);
@@ -122,7 +122,7 @@ impl Rule for GpuReservationRule {
 
     fn check_reservation(&self, reservation: &Reservation, cx: &Context, notes: &mut Notes) {
         reservation_names::check(reservation, cx, notes);
-        reserved_nodes::check_reservation(reservation, cx, notes);
+        reserved_nodes::check_overlaps(reservation, cx, notes);
     }
 
     fn check_pod(&self, pod: &Pod, cx: &Context, notes: &mut Notes) {

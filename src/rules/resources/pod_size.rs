@@ -68,14 +68,9 @@ impl Rule for PodSize {
             let advice = self.advice(pod, what, size, cx);
             let instead = if cap.is_positive() { format!("Ask for at most {cap}") } else { without_whole_gpus(cx) };
             let problem = format!("the pod asks for {size} {what}, and {who} may have {cap}");
-            notes
-                .report(Path::of("spec.containers"), problem, format!("{instead}{advice}."))
-                .identified_by(if what == GPUS {
-                    format!("{what} {}", cx.device_claim_names(pod))
-                } else {
-                    what.to_owned()
-                })
-                .measuring(size);
+            let identity = if what == GPUS { format!("{what} {}", cx.device_claim_names(pod)) } else { what.into() };
+            let finding = notes.report(Path::of("spec.containers"), problem, format!("{instead}{advice}."));
+            finding.identified_by(identity).measuring(size);
         }
     }
 }

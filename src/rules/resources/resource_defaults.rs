@@ -54,10 +54,8 @@ impl Rule for ResourceDefaults {
         for (pattern, glob, amounts) in &self.per_resource.0 {
             let path = || Path::of("perResource").key(pattern.clone());
             if glob.names(pattern) && !is_extended_resource(pattern) {
-                return Err(SettingError::new(
-                    path(),
-                    "write a device's resource name, such as nvidia.com/mig-1g.10gb",
-                ));
+                let problem = "write a device's resource name, such as nvidia.com/mig-1g.10gb";
+                return Err(SettingError::new(path(), problem));
             }
             for (resource, amount) in amounts {
                 check_amount(*resource, *amount)
@@ -70,7 +68,8 @@ impl Rule for ResourceDefaults {
     fn mutate(&self, pod: &Pod, cx: &Context, notes: &mut Notes) {
         // A limit becomes the request too, and requests above the pod's own would make the pod invalid.
         for resource in RESOURCES.into_iter().filter(|resource| !pod.spec.resources.mentions(resource.name())) {
-            let mut defaults: Vec<_> = self.defaults(pod, resource, cx).collect();
+            let default_for = |(slot, _)| self.default_for(pod, slot, resource, cx);
+            let mut defaults: Vec<_> = pod.containers().filter_map(default_for).collect();
             fit(&mut defaults, resource, pod, cx);
             for DefaultLimit { slot, amount, .. } in defaults {
                 notes.add(Edit::AddLimit { container: slot, resource: resource.name(), amount });
@@ -84,7 +83,7 @@ impl Rule for ResourceDefaults {
         let Some(written) = written.filter(|_| !cx.subject.is_derived) else { return };
         for (slot, container) in written.containers() {
             let uncounted = |resource: Resource| {
-                self.default_for(written, slot, container, resource, cx).filter(|it| it.request.is_none())?;
+                self.default_for(written, slot, resource, cx).filter(|it| it.request.is_none())?;
                 Some(format!("{}: {}", resource.name(), pod.container(slot).resources.limit(resource.name())?))
             };
             let uncounted: Vec<String> = RESOURCES.into_iter().filter_map(uncounted).collect();
@@ -110,18 +109,8 @@ impl Rule for ResourceDefaults {
 }
 
 impl ResourceDefaults {
-    fn defaults(&self, pod: &Pod, resource: Resource, cx: &Context) -> impl Iterator<Item = DefaultLimit> {
-        pod.containers().filter_map(move |(slot, container)| self.default_for(pod, slot, container, resource, cx))
-    }
-
-    fn default_for(
-        &self,
-        pod: &Pod,
-        slot: Slot,
-        container: &Container,
-        resource: Resource,
-        cx: &Context,
-    ) -> Option<DefaultLimit> {
+    fn default_for(&self, pod: &Pod, slot: Slot, resource: Resource, cx: &Context) -> Option<DefaultLimit> {
+        let container = pod.container(slot);
         if container.resources.limits.contains(resource.name()) || cx.subject.will_complete(container) {
             return None;
         }

@@ -4,25 +4,15 @@ use serde_json::Value;
 
 use crate::model::Pod;
 use crate::rules::restore::Restore;
-use crate::rules::settings::TimeSpan;
-use crate::rules::settings::{self, PerClass};
+use crate::rules::settings::{self, PerClass, TimeSpan};
 use crate::rules::{Author, Context, Descriptor, Edit, Mode, Notes, Rule};
 
 pub static RULE: Descriptor = Descriptor::new::<TimeLimit>("time-limit", Mode::Enforce, include_str!("time_limit.md"));
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(from = "Written")]
-#[schemars(with = "Written")]
-pub struct TimeLimit {
-    lifetimes: PerClass<TimeSpan>,
-    gpus_only: bool,
-}
-
-/// Serde cannot refuse unknown keys beside a flattened `PerClass`.
+// Serde cannot refuse unknown keys beside a flattened `PerClass`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-#[schemars(inline, description = "")]
-struct Written {
+pub struct TimeLimit {
     /// For bare Pods and notebooks, in place of the limit for their class.
     interactive: Option<TimeSpan>,
     /// For Pods that no controller made.
@@ -37,26 +27,22 @@ struct Written {
     gpus_only: bool,
 }
 
-impl From<Written> for TimeLimit {
-    fn from(Written { interactive, bare, batch, service, gpus_only }: Written) -> Self {
-        Self { lifetimes: PerClass { interactive, bare, batch, service }, gpus_only }
-    }
-}
-
 impl TimeLimit {
-    pub fn seconds_for(&self, pod: &Pod, cx: &Context) -> Option<i64> {
-        self.lifetime(pod, cx).map(|lifetime| lifetime.seconds)
+    fn lifetimes(&self) -> PerClass<&TimeSpan> {
+        let [interactive, bare, batch, service] =
+            [&self.interactive, &self.bare, &self.batch, &self.service].map(Option::as_ref);
+        PerClass { interactive, bare, batch, service }
     }
 
-    fn lifetime(&self, pod: &Pod, cx: &Context) -> Option<&TimeSpan> {
+    pub fn lifetime(&self, pod: &Pod, cx: &Context) -> Option<&TimeSpan> {
         let is_spared = || self.gpus_only && cx.requests_no_gpu(pod) && !cx.whole_gpus(pod).is_positive();
-        self.lifetimes.of(&cx.subject).filter(|_| !is_spared())
+        self.lifetimes().of(&cx.subject).copied().filter(|_| !is_spared())
     }
 }
 
 impl Rule for TimeLimit {
     fn is_configured(&self) -> bool {
-        self.lifetimes.iter().next().is_some()
+        self.lifetimes().iter().next().is_some()
     }
 
     fn mutate(&self, pod: &Pod, cx: &Context, notes: &mut Notes) {
