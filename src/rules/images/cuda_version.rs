@@ -65,18 +65,15 @@ impl Rule for CudaVersion {
 impl Reading {
     fn of(container: &Container, cx: &Context, notes: &mut Notes) -> Self {
         let (image, by_tag) = (container.image.as_str(), cuda_version(&container.image));
-        let by_name = |version: Option<Version>| version.map(|it| OlderDrivers::by_name(image, it)).unwrap_or_default();
-        let Some(lookup) = cx.rules.shared.image_platform.if_on().filter(|rule| rule.covers(container)) else {
-            return Self { by_tag, best: by_tag, older_drivers: by_name(by_tag), is_awaited: false };
-        };
-        let facts = cx.images.get(image).filter(|facts| facts.is_current(image, ImageFacts::USUAL_AGE, cx.now));
-        let Some(ImageCuda { installed, required, older_drivers }) = facts.and_then(|facts| facts.cuda.clone()) else {
-            notes.images.push(lookup.requirement(image, Interest::Cuda));
-            return Self { by_tag, best: by_tag, older_drivers: by_name(by_tag), is_awaited: true };
-        };
+        let lookup = cx.rules.shared.image_platform.if_on().filter(|rule| rule.covers(container));
+        let is_current = |facts: &ImageFacts| facts.is_current(image, ImageFacts::USUAL_AGE, cx.now);
+        let cuda = lookup.and_then(|_| cx.images.get(image).filter(|facts| is_current(facts))?.cuda.clone());
+        let awaited = lookup.filter(|_| cuda.is_none());
+        notes.images.extend(awaited.map(|rule| rule.requirement(image, Interest::Cuda)));
+        let ImageCuda { installed, required, older_drivers } = cuda.unwrap_or_default();
         let best = installed.or(by_tag).max(required);
-        let older_drivers = if older_drivers.is_empty() { by_name(best) } else { older_drivers };
-        Self { by_tag, best, older_drivers, is_awaited: false }
+        let by_name = best.filter(|_| older_drivers.is_empty()).map(|version| OlderDrivers::by_name(image, version));
+        Self { by_tag, best, older_drivers: by_name.unwrap_or(older_drivers), is_awaited: awaited.is_some() }
     }
 }
 
@@ -97,24 +94,21 @@ impl CudaVersion {
     fn edits(&self, needed: Version, readings: &[Reading], pod: &Pod, cx: &Context) -> Vec<Edit> {
         let mut edits = Vec::new();
         let mut gpu_nodes = cx.fleet.none();
-        cx.fleet
-            .resources()
-            .filter(|(name, _)| cx.gpus.is_gpu(name))
-            .for_each(|(_, nodes)| gpu_nodes.union_with(nodes));
+        for (_, nodes) in cx.fleet.resources().filter(|(name, _)| cx.gpus.is_gpu(name)) {
+            gpu_nodes.union_with(nodes);
+        }
         let chosen = cx.fleet.chosen_by(pod);
         let labels = |spellings| VersionLabels::find(spellings, cx.fleet, &gpu_nodes, &chosen);
 
         let cuda = labels(CUDA);
         let required = if self.require == Precision::Minor { needed } else { Version { minor: 0, ..needed } };
         let mut choices = cuda.as_ref().map(|labels| labels.at_least(required)).unwrap_or_default();
-        if !choices.is_empty() {
-            let newest = readings.iter().filter(|reading| reading.best.max(reading.by_tag) >= Some(required));
-            if newest.clone().all(|it| !it.older_drivers.is_empty()) {
-                let mut excluded = gpu_nodes.clone();
-                excluded.difference_with(&cx.fleet.matching_any(&choices));
-                let accepts = |branch| newest.clone().all(|it| it.older_drivers.contains(branch));
-                choices.extend(older_drivers(accepts, &excluded, cx.fleet));
-            }
+        let newest = readings.iter().filter(|reading| reading.best.max(reading.by_tag) >= Some(required));
+        if !choices.is_empty() && newest.clone().all(|it| !it.older_drivers.is_empty()) {
+            let mut excluded = gpu_nodes.clone();
+            excluded.difference_with(&cx.fleet.matching_any(&choices));
+            let accepts = |branch| newest.clone().all(|it| it.older_drivers.contains(branch));
+            choices.extend(older_drivers(accepts, &excluded, cx.fleet));
         }
         if let Some(capability) = labels(COMPUTE_CAPABILITY).filter(|_| needed.major >= 13) {
             choices = both(choices, capability.at_least(TURING));
@@ -122,11 +116,9 @@ impl CudaVersion {
         if !choices.is_empty() && !is_narrowed(pod, &choices) {
             edits.push(Edit::RequireNodes(choices));
         }
+        let preferred = pod.node_affinity().map_or(&[][..], |affinity| &affinity.preferred);
         for preference in cuda.iter().filter(|_| required < needed).flat_map(|labels| labels.surely_at_least(needed)) {
-            if !pod
-                .node_affinity()
-                .is_some_and(|affinity| affinity.preferred.iter().any(|held| held.preference == preference))
-            {
+            if !preferred.iter().any(|held| held.preference == preference) {
                 edits.push(Edit::PreferNodes(PreferredTerm { weight: 50, preference }));
             }
         }

@@ -91,13 +91,8 @@ impl HostPaths {
 
     /// The names that stand in `path` where an entry has `{user}`.
     pub fn users_named_by<'p>(&self, path: &'p str, namespace: &str) -> Vec<&'p str> {
-        let name = |(pattern, segment): (&str, &'p str)| {
-            let pattern = pattern.replace(NAMESPACE, namespace);
-            let (start, end) = pattern.split_once(USER)?;
-            segment.strip_prefix(start)?.strip_suffix(end)
-        };
         let pairs = self.allowed().flat_map(|entry| path_segments(&entry.path).into_iter().zip(path_segments(path)));
-        pairs.filter_map(name).collect()
+        pairs.filter_map(|(pattern, segment)| user_in(segment, &pattern.replace(NAMESPACE, namespace))).collect()
     }
 
     fn allowed(&self) -> impl Iterator<Item = &Allowed> {
@@ -131,16 +126,19 @@ impl Allowed {
     fn depth_of(&self, segments: &[&str], cx: &Context) -> Option<usize> {
         let matches = |(pattern, segment): (&&str, &&str)| {
             let pattern = pattern.replace(NAMESPACE, cx.namespace);
-            match pattern.split_once(USER) {
-                // The controller is not the user, whose name was checked on the workload.
-                Some((start, end)) if cx.subject.is_derived => segment
-                    .strip_prefix(start)
-                    .and_then(|rest| rest.strip_suffix(end))
-                    .is_some_and(|user| !user.is_empty()),
-                _ => pattern.replace(USER, cx.user) == *segment,
+            // The controller is not the user, whose name was checked on the workload.
+            if cx.subject.is_derived && pattern.contains(USER) {
+                return user_in(segment, &pattern).is_some_and(|user| !user.is_empty());
             }
+            pattern.replace(USER, cx.user) == *segment
         };
         let patterns = path_segments(&self.path);
         segments.len().checked_sub(patterns.len()).filter(|_| patterns.iter().zip(segments).all(matches))
     }
+}
+
+/// What `segment` has where `pattern` has `{user}`.
+fn user_in<'s>(segment: &'s str, pattern: &str) -> Option<&'s str> {
+    let (start, end) = pattern.split_once(USER)?;
+    segment.strip_prefix(start)?.strip_suffix(end)
 }

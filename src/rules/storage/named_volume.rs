@@ -23,25 +23,28 @@ pub fn check(claim: &Claim, class: Option<&str>, cx: &Context, notes: &mut Notes
             return;
         }
     };
-    let faults = match &volume.holder {
-        Some(holder) => {
-            // The claims of a template have names that are not known yet, so any in the namespace may be one.
-            let is_named = match claim.metadata.name.as_str() {
-                "" => holder.claim.starts_with(&format!("{}/", cx.namespace)),
-                own_name => holder.claim == key_of(cx.namespace, own_name),
-            };
-            if is_named && (holder.uid.is_empty() || holder.uid == Uid::from(&*claim.metadata.uid)) {
-                return;
-            }
-            vec![taken(name, volume, is_named)]
-        }
-        None => mismatches(claim, class, volume, cx),
-    };
-    for (field, fault, advice) in faults {
+    let mut report = |field: &'static str, fault: &str, advice: &str| {
         notes.report(Path::of(field), format!("volume {} {fault}", quoted(name)), advice).unless_stale(read());
+    };
+    let Some(holder) = &volume.holder else {
+        report_mismatches(claim, class, volume, cx, report);
+        return notes.unknown.extend(class.is_none().then(|| Kind::StorageClass.all()));
+    };
+    // The claims of a template have names that are not known yet, so any in the namespace may be one.
+    let is_named = match claim.metadata.name.as_str() {
+        "" => holder.claim.starts_with(&format!("{}/", cx.namespace)),
+        own_name => holder.claim == key_of(cx.namespace, own_name),
+    };
+    if is_named && (holder.uid.is_empty() || holder.uid == Uid::from(&*claim.metadata.uid)) {
+        return;
     }
-    if class.is_none() && volume.holder.is_none() {
-        notes.unknown.push(Kind::StorageClass.all());
+    // Neither says whose the volume is: the claim may be in another namespace.
+    if volume.phase == VolumePhase::Usable && !is_named {
+        report("spec.volumeName", "belongs to another claim", "Use that claim, or name a free volume.");
+    } else {
+        let advice =
+            format!("An admin can free it with kubectl patch pv {name} -p '{{\"spec\":{{\"claimRef\":null}}}}'");
+        report("spec.volumeName", "is Released: it still refers to a deleted claim", &advice);
     }
 }
 
@@ -51,58 +54,46 @@ pub fn has_attributes_of(claim: &Claim, volume: &Volume, cx: &Context) -> bool {
     *volume.storage.attributes_class == *wanted || wanted.is_empty() && !cx.cluster.binds_by_attributes_class
 }
 
-/// A field of the claim, what is wrong with the volume for it, and the advice.
-type Fault = (&'static str, String, String);
-
-/// Never says whose the volume is: the claim may be in another namespace.
-fn taken(name: &str, volume: &Volume, is_named: bool) -> Fault {
-    let (fault, advice) = if volume.phase == VolumePhase::Usable && !is_named {
-        ("belongs to another claim", "Use that claim, or name a free volume.".to_owned())
-    } else {
-        let advice =
-            format!("An admin can free it with kubectl patch pv {name} -p '{{\"spec\":{{\"claimRef\":null}}}}'");
-        ("is Released: it still refers to a deleted claim", advice)
-    };
-    ("spec.volumeName", fault.to_owned(), advice)
-}
-
-fn mismatches(claim: &Claim, class: Option<&str>, volume: &Volume, cx: &Context) -> Vec<Fault> {
+/// `report` takes a field of the claim, what is wrong with the volume for it, and the advice.
+fn report_mismatches(
+    claim: &Claim,
+    class: Option<&str>,
+    volume: &Volume,
+    cx: &Context,
+    mut report: impl FnMut(&'static str, &str, &str),
+) {
     let spec = &claim.spec;
-    let mut faults = Vec::new();
     if volume.is_being_deleted {
-        faults.push(("spec.volumeName", "is being deleted".to_owned(), "Name another volume.".to_owned()));
+        report("spec.volumeName", "is being deleted", "Name another volume.");
     }
     if claim.size() > volume.size {
         let (has, asked) = (volume.size, claim.size());
-        faults.push((
-            "spec.resources.requests.storage",
-            format!("has {has}, not {asked}"),
-            format!("Request at most {has}."),
-        ));
+        let fault = format!("has {has}, not {asked}");
+        report("spec.resources.requests.storage", &fault, &format!("Request at most {has}."));
     }
     if !volume.access_modes.include(spec.access_modes) {
         let (has, lacks) = (volume.access_modes, spec.access_modes.without(volume.access_modes));
         let fault = format!("does not list {lacks}, and no mode stands in for another");
-        faults.push(("spec.accessModes", fault, format!("Ask for {has}.")));
+        report("spec.accessModes", &fault, &format!("Ask for {has}."));
     }
     if volume.volume_mode != spec.volume_mode {
         let (has, asked) = (volume.volume_mode, spec.volume_mode);
-        faults.push(("spec.volumeMode", format!("is {has:?}, not {asked:?}"), format!("Set volumeMode: {has:?}.")));
+        report("spec.volumeMode", &format!("is {has:?}, not {asked:?}"), &format!("Set volumeMode: {has:?}."));
     }
     if let Some(class) = class.filter(|class| *volume.storage.class != **class) {
-        faults.push(other_class(claim, class, &volume.storage.class, cx));
+        let (fault, advice) = other_class(claim, class, &volume.storage.class, cx);
+        report("spec.storageClassName", &fault, &advice);
     }
     if !has_attributes_of(claim, volume, cx) {
-        let (fault, advice) = match &*volume.storage.attributes_class {
-            "" => ("has no attributes class", "Remove volumeAttributesClassName.".to_owned()),
-            has => ("has another attributes class", format!("Set volumeAttributesClassName: {has}.")),
-        };
-        faults.push(("spec.volumeAttributesClassName", fault.to_owned(), advice));
+        let field = "spec.volumeAttributesClassName";
+        match &*volume.storage.attributes_class {
+            "" => report(field, "has no attributes class", "Remove volumeAttributesClassName."),
+            has => report(field, "has another attributes class", &format!("Set volumeAttributesClassName: {has}.")),
+        }
     }
-    faults
 }
 
-fn other_class(claim: &Claim, asked: &str, has: &str, cx: &Context) -> Fault {
+fn other_class(claim: &Claim, asked: &str, has: &str, cx: &Context) -> (String, String) {
     let title = |class: &str| if class.is_empty() { "no class".to_owned() } else { format!("class {}", quoted(class)) };
     let (origin, field) = if claim.metadata.beta_storage_class().is_some() {
         (", by its beta annotation", "that annotation to")
@@ -112,5 +103,5 @@ fn other_class(claim: &Claim, asked: &str, has: &str, cx: &Context) -> Fault {
         ("", "storageClassName:")
     };
     let fault = format!("has {}, but the claim has {}{origin}", title(has), title(asked));
-    ("spec.storageClassName", fault, format!("Set {field} {}.", quoted(has)))
+    (fault, format!("Set {field} {}.", quoted(has)))
 }

@@ -72,9 +72,8 @@ impl PvcBinding {
         let is_dynamic = matches!(stored, Lookup::Found(stored) if stored.provisions);
         let refusals = self.refusals(claim, class);
         let unshared = self.unshared_modes(claim, class, cx);
-        if is_dynamic && !has_selector && refusals.is_empty() && unshared.is_none()
-            || has_fitting_volume(claim, class, cx)
-        {
+        let is_refused = !refusals.is_empty() || unshared.is_some();
+        if is_dynamic && !has_selector && !is_refused || has_fitting_volume(claim, class, cx) {
             return;
         }
         if let Some(modes) = unshared {
@@ -83,14 +82,11 @@ impl PvcBinding {
             let finding = notes.report(Path::of("spec.accessModes"), problem, advice).weigh(Weight::Advice);
             finding.unless_stale([Kind::Volume.all()]);
         }
-        if unshared.is_some() && refusals.is_empty() {
-            return;
+        for (field, amount, problem, advice) in refusals {
+            let finding = notes.report(Path::of(field), problem, advice);
+            finding.identified_by(format!("{class} {field}")).measuring(amount).unless_stale([Kind::Volume.all()]);
         }
-        if !refusals.is_empty() {
-            for (field, amount, problem, advice) in refusals {
-                let finding = notes.report(Path::of(field), problem, advice);
-                finding.identified_by(format!("{class} {field}")).measuring(amount).unless_stale([Kind::Volume.all()]);
-            }
+        if is_refused {
             return;
         }
         let is_copy = claim.spec.data_source.is_some() || claim.spec.data_source_ref.is_some();
@@ -98,12 +94,10 @@ impl PvcBinding {
             Lookup::Unknown if !class.is_empty() => return notes.unknown.push(Kind::StorageClass.named(class)),
             _ if !cx.cluster.volumes.is_complete() => return notes.unknown.push(Kind::Volume.all()),
             Lookup::Absent if !class.is_empty() => ("spec.storageClassName", Weight::Pending, no_such_class(class, cx)),
-
-            Lookup::Found(_) if is_dynamic => (
-                "spec.selector",
-                Weight::Advice,
-                waits("a claim with a selector is never provisioned", "Remove the selector"),
-            ),
+            Lookup::Found(_) if is_dynamic => {
+                let why = "a claim with a selector is never provisioned";
+                ("spec.selector", Weight::Advice, waits(why, "Remove the selector"))
+            }
             // A populator may bind such a claim to a volume that it makes itself.
             _ if is_copy => return,
             Lookup::Found(_) => {
