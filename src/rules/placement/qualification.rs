@@ -14,22 +14,20 @@ impl Qualification {
     /// What gives a pod a toleration that `is_wanted`.
     pub fn of(cx: &Context, is_wanted: impl Fn(&Toleration) -> bool) -> Option<Self> {
         let gives = |tolerations: &[Toleration]| tolerations.iter().any(&is_wanted);
-        let large = cx.rules.shared.large_job_toleration.if_on().filter(|rule| gives(&rule.tolerations));
-        let arm64 = || cx.rules.shared.arm64_toleration.if_on().filter(|rule| gives(&rule.tolerations));
-        let gpu = || {
-            let offered = cx.fleet.resources().map(|(name, _)| name).filter(|name| cx.gpus.is_gpu(name));
-            let resources = offered.chain(cx.gpus.vendors().map(|vendor| -> &str { vendor.plain_resource() }));
-            cx.rules
-                .shared
-                .gpu_toleration
-                .if_on()
-                .filter(|rule| rule.for_resources(resources).iter().any(|it| is_wanted(it)))
-        };
-        let reserved = || cx.cluster.reservations.iter().find(|(_, reservation)| gives(&reservation.tolerations));
-        (large.map(|rule| Self::LargeJob { min_gpus: rule.min_gpus() }))
-            .or_else(|| arm64().map(|_| Self::Arm64))
-            .or_else(|| gpu().map(|_| Self::Gpu))
-            .or_else(|| reserved().map(|_| Self::Reservation))
+        let shared = &cx.rules.shared;
+        if let Some(rule) = shared.large_job_toleration.if_on().filter(|rule| gives(&rule.tolerations)) {
+            return Some(Self::LargeJob { min_gpus: rule.min_gpus() });
+        }
+        if shared.arm64_toleration.if_on().is_some_and(|rule| gives(&rule.tolerations)) {
+            return Some(Self::Arm64);
+        }
+        let offered = cx.fleet.resources().map(|(name, _)| name).filter(|name| cx.gpus.is_gpu(name));
+        let gpus = offered.chain(cx.gpus.vendors().map(|vendor| -> &str { vendor.plain_resource() }));
+        if shared.gpu_toleration.if_on().is_some_and(|rule| rule.for_resources(gpus).iter().any(|it| is_wanted(it))) {
+            return Some(Self::Gpu);
+        }
+        let mut reservations = cx.cluster.reservations.iter();
+        reservations.any(|(_, reservation)| gives(&reservation.tolerations)).then_some(Self::Reservation)
     }
 
     pub fn who(&self) -> String {

@@ -81,46 +81,35 @@ impl ReservedTaints {
             let key = keys.first()?.as_str();
             let identity = Some(held.to_string());
             let gives = |grant: &Toleration| grant.key == key && held.key == key && allows(grant, held);
-            let weighed = |fault| weighed(fault, own, gives, cx);
             // Only gpuvet's own copy of a template gets the tolerations of a coming reservation.
             if cx.subject.form == Form::Template && index >= written && own_reservation(own, gives, cx).is_some() {
                 return None;
             }
             let class = cx.cluster.runtime_classes.get(&pod.spec.runtime_class_name);
-            if class.is_some_and(|class| class.tolerations.contains(held)) {
+            let path = || Path::of("spec.tolerations").index(index);
+            let fault = if class.is_some_and(|class| class.tolerations.contains(held)) {
                 let name = quoted(&pod.spec.runtime_class_name);
                 let problem = format!(
                     "the RuntimeClass {name} tolerates the reserved taint {key}, which the pod does not qualify for"
                 );
                 let advice = "Use another RuntimeClass, or ask your admin.";
-                return Some(weighed(Diagnostic {
-                    identity,
-                    ..Diagnostic::new(Path::of("spec.runtimeClassName"), problem, advice)
-                }));
-            }
-            let (problem, advice) = if held.key.is_empty() {
+                Diagnostic::new(Path::of("spec.runtimeClassName"), problem, advice)
+            } else if held.key.is_empty() {
                 let keys = listed(&keys, "and");
-                (
-                    format!("this tolerates every taint, {keys} too, which the pod does not qualify for"),
-                    "Name the taints it needs.".to_owned(),
-                )
+                let problem = format!("this tolerates every taint, {keys} too, which the pod does not qualify for");
+                Diagnostic::new(path(), problem, "Name the taints it needs.")
             } else if let Some(grant) = granted.iter().find(|grant| grant.key == key) {
-                (
-                    format!("this tolerates more of the reserved taint {key} than the pod qualifies for"),
-                    format!("Write {grant}, or remove it."),
-                )
+                let problem = format!("this tolerates more of the reserved taint {key} than the pod qualifies for");
+                Diagnostic::new(path(), problem, format!("Write {grant}, or remove it."))
             } else {
                 let overlaps = |grant: &Toleration| {
                     grant.key == key && (grant.covers_values_of(held) || held.covers_values_of(grant))
                 };
                 let who = Qualification::of(cx, overlaps).map_or_else(String::new, |it| format!(" {}", it.who()));
                 let advice = "Remove the toleration: pods that qualify get it by themselves.";
-                (format!("nodes tainted {key} are reserved{who}"), advice.to_owned())
+                Diagnostic::new(path(), format!("nodes tainted {key} are reserved{who}"), advice)
             };
-            Some(weighed(Diagnostic {
-                identity,
-                ..Diagnostic::new(Path::of("spec.tolerations").index(index), problem, advice)
-            }))
+            Some(weighed(Diagnostic { identity, ..fault }, own, gives, cx))
         };
         pod.spec.tolerations.iter().enumerate().filter_map(fault).collect()
     }

@@ -9,13 +9,6 @@ const MAX_STEPS: usize = 3;
 const MAX_ALTERNATIVES: usize = 4;
 const MAX_TRIALS: usize = 40;
 
-enum Advice {
-    /// Each of these is enough.
-    AnyOf(Vec<Fix>),
-    /// All of these are needed.
-    AllOf(Vec<Fix>),
-}
-
 struct Search<'a> {
     adviser: Adviser<'a>,
     trials_left: usize,
@@ -23,12 +16,12 @@ struct Search<'a> {
 
 pub fn advise(pod: &Pod, obstacle: &Obstacle, cx: &Context) -> String {
     let search = |adviser| Search { adviser, trials_left: MAX_TRIALS }.run(pod, obstacle, &[], cx);
-    Adviser::new(&RULE, pod, cx).and_then(search).map_or_else(|| obstacle.fallback.clone(), |advice| advice.text())
+    Adviser::new(&RULE, pod, cx).and_then(search).unwrap_or_else(|| obstacle.fallback.clone())
 }
 
 impl Search<'_> {
     /// Tries the fixes that are nearest to what the author meant first: alone, and then with further steps.
-    fn run(&mut self, pod: &Pod, obstacle: &Obstacle, taken: &[Fix], cx: &Context) -> Option<Advice> {
+    fn run(&mut self, pod: &Pod, obstacle: &Obstacle, taken: &[Fix], cx: &Context) -> Option<String> {
         let mut fixes: Vec<&Fix> = obstacle.fixes.iter().filter(|fix| !taken.iter().any(|it| fix.undoes(it))).collect();
         fixes.sort_by_key(|fix| fix.distance());
         for equals in fixes.chunk_by(|a, b| a.distance() == b.distance()) {
@@ -50,8 +43,8 @@ impl Search<'_> {
             }
             match working.len() {
                 0 => {}
-                1 => return Some(Advice::AllOf([taken, &working].concat())),
-                _ => return Some(Advice::AnyOf(working)),
+                1 => return Some(all_of(&[taken, &working].concat())),
+                _ => return Some(any_of(&working)),
             }
             for (fix, fixed, cluster, next) in unfinished.into_iter().filter(|_| taken.len() + 1 < MAX_STEPS) {
                 let cx = &Context { cluster: cluster.as_ref().unwrap_or(cx.cluster), ..fixed.context(cx) };
@@ -74,24 +67,25 @@ fn is_worth_adding(fix: &Fix, working: &[Fix]) -> bool {
     }
 }
 
-impl Advice {
-    fn text(&self) -> String {
-        match self {
-            Self::AllOf(steps) if steps.len() == 1 => steps[0].opening(),
-            Self::AllOf(steps) => {
-                format!("{} Also {}.", steps[0].opening(), listed(steps[1..].iter().map(Fix::step), "and"))
-            }
-            Self::AnyOf(fixes) => match fixes.as_slice() {
-                [Fix::Lower { to: fewer, .. }, Fix::Raise { to: more, .. }] => format!("Request {fewer}, or {more}."),
-                [Fix::Lower { to, .. }, _] => format!("Request at most {to}, or tolerate that taint."),
-                _ => {
-                    let values = fixes.iter().filter_map(|fix| match fix {
-                        Fix::Select { value, .. } => Some(value),
-                        _ => None,
-                    });
-                    format!("Choose {}.", listed(values, "or"))
-                }
-            },
+/// The advice where all of these are needed.
+fn all_of(steps: &[Fix]) -> String {
+    match &steps[1..] {
+        [] => steps[0].opening(),
+        further => format!("{} Also {}.", steps[0].opening(), listed(further.iter().map(Fix::step), "and")),
+    }
+}
+
+/// The advice where each of these is enough.
+fn any_of(fixes: &[Fix]) -> String {
+    match fixes {
+        [Fix::Lower { to: fewer, .. }, Fix::Raise { to: more, .. }] => format!("Request {fewer}, or {more}."),
+        [Fix::Lower { to, .. }, _] => format!("Request at most {to}, or tolerate that taint."),
+        _ => {
+            let values = fixes.iter().filter_map(|fix| match fix {
+                Fix::Select { value, .. } => Some(value),
+                _ => None,
+            });
+            format!("Choose {}.", listed(values, "or"))
         }
     }
 }

@@ -5,9 +5,7 @@ use internment::ArcIntern;
 use crate::cluster::{Cluster, Fact, Kind, ResourceClaim, ResourceClaimTemplate, key_of};
 use crate::model::names::ARCH_LABEL;
 use crate::model::wording::clipped;
-use crate::model::{
-    Container, NodeSelector, NodeTerm, Operator, Pod, Quantity, Requirement, Resources, Taint, Text, Toleration,
-};
+use crate::model::{Container, NodeSelector, Operator, Pod, Quantity, Requirement, Resources, Taint, Text, Toleration};
 use crate::rules::Context;
 
 #[derive(Clone)]
@@ -101,7 +99,7 @@ impl Choice {
             if term.match_expressions.contains(&self.requirement) {
                 term.match_expressions.retain(|it| *it != self.requirement);
                 term.match_expressions.extend(label.map(|(key, value)| Requirement::new(key, Operator::In, [value])));
-                allows_any_node |= NodeTerm::is_empty(term);
+                allows_any_node |= term.is_empty();
             }
         }
         required.take_if(|_| allows_any_node);
@@ -268,7 +266,7 @@ impl Fix {
     }
 }
 
-pub fn required_affinity<'p, 'v>(pod: &'p mut Pod<'v>) -> Option<&'p mut Option<NodeSelector<'v>>> {
+fn required_affinity<'p, 'v>(pod: &'p mut Pod<'v>) -> Option<&'p mut Option<NodeSelector<'v>>> {
     Some(&mut pod.spec.affinity.as_mut()?.node_affinity.as_mut()?.required)
 }
 
