@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Gpus, Grant, History, KnownImages, RuleSet, site};
 use crate::cluster::{Cluster, Fleet, Name};
-use crate::model::{Budget, Class, Container, Json, Pod, PodSet, Quantity, Text, Workload, WorkloadKind};
+use crate::model::{Budget, Class, Container, Json, Pod, PodSet, Text, Workload, WorkloadKind};
 use crate::placement::Queueing;
 
 #[derive(Clone, Copy)]
@@ -92,23 +92,6 @@ impl Subject<'_> {
 }
 
 impl<'a> Context<'a> {
-    /// The most whole GPUs that the pod can get, by resources and by DRA claims.
-    pub fn whole_gpus(&self, pod: &Pod) -> Quantity {
-        self.requested_whole_gpus(pod) + self.claimed_gpus(pod).most
-    }
-
-    /// The whole GPUs that the pod is sure to get. A claim can leave the scheduler a choice.
-    pub fn fewest_whole_gpus(&self, pod: &Pod) -> Quantity {
-        self.requested_whole_gpus(pod) + self.claimed_gpus(pod).fewest
-    }
-
-    fn requested_whole_gpus(&self, pod: &Pod) -> Quantity {
-        pod.peak(|container| {
-            let whole = self.granted_gpus(pod, container).filter(|(resource, _)| !self.gpus.is_slice(resource));
-            whole.map(|(_, count)| count).sum()
-        })
-    }
-
     /// Every toleration that a rule or a reservation gives this pod.
     pub fn granted_tolerations(&self, pod: &Pod) -> Vec<Grant<'a>> {
         self.rules.active.iter().flat_map(|active| active.rule.grants(pod, self)).collect()

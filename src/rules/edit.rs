@@ -114,17 +114,17 @@ impl Edit {
             Self::ReplaceEnv { container, index, .. } | Self::RemoveEnv { container, index } => {
                 container.path().key("env").index(*index)
             }
-            Self::AddLimit { container, .. } | Self::AddEnv { container, .. } | Self::MountMemory { container, .. } => {
-                container.path()
-            }
-            Self::SetResource { container, .. } => container.path(),
+            Self::AddLimit { container, .. }
+            | Self::SetResource { container, .. }
+            | Self::AddEnv { container, .. }
+            | Self::AddMount { container, .. }
+            | Self::MountMemory { container, .. } => container.path(),
             Self::AddToleration(_) => Path::of("spec.tolerations"),
             Self::RequireNodes(_) | Self::PreferNodes(_) => Path::of("spec.affinity"),
             Self::AddEntry { map, .. } => map.path(),
             Self::SetRuntimeClass { .. } => Path::of("spec.runtimeClassName"),
             Self::SetPriorityClass { .. } => Path::of("spec.priorityClassName"),
             Self::AddVolume(_) => Path::of("spec.volumes"),
-            Self::AddMount { container, .. } => container.path(),
             Self::AddPullSecret(_) => Path::of("spec.imagePullSecrets"),
             Self::SetDeadline { .. } => Path::of("spec.activeDeadlineSeconds"),
         }

@@ -22,13 +22,27 @@ impl Context<'_> {
         self.gpus.asked_by(container).filter(move |(resource, _)| node.is_none_or(|node| node.offers(resource)))
     }
 
+    /// The most whole GPUs that the pod can get, by resources and by DRA claims.
+    pub fn whole_gpus(&self, pod: &Pod) -> Quantity {
+        self.peak_gpus(pod, |resource| !self.gpus.is_slice(resource)) + self.claimed_gpus(pod).most
+    }
+
+    /// The whole GPUs that the pod is sure to get. A claim can leave the scheduler a choice.
+    pub fn fewest_whole_gpus(&self, pod: &Pod) -> Quantity {
+        self.peak_gpus(pod, |resource| !self.gpus.is_slice(resource)) + self.claimed_gpus(pod).fewest
+    }
+
     /// The pod's parts of GPUs: MIG devices, shared GPUs and KAI's fractions.
     pub fn slices(&self, pod: &Pod) -> Quantity {
-        let by_resource = pod.peak(|container| {
-            let slices = self.granted_gpus(pod, container).filter(|(resource, _)| self.gpus.is_slice(resource));
-            slices.map(|(_, count)| count).sum()
-        });
-        by_resource + kai::share(pod).map_or(Quantity::ZERO, |share| share.devices)
+        self.peak_gpus(pod, |resource| self.gpus.is_slice(resource))
+            + kai::share(pod).map_or(Quantity::ZERO, |share| share.devices)
+    }
+
+    fn peak_gpus(&self, pod: &Pod, is_counted: impl Fn(&str) -> bool) -> Quantity {
+        pod.peak(|container| {
+            let counted = self.granted_gpus(pod, container).filter(|(resource, _)| is_counted(resource));
+            counted.map(|(_, count)| count).sum()
+        })
     }
 
     /// For a GPU of any vendor.
