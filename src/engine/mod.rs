@@ -74,21 +74,12 @@ fn judge_by_rules(world: &World, request: &Request, budget: &Budget) -> Verdict 
 fn review(world: &World, rules: &RuleSet, request: &Request, budget: &Budget) -> Result<Report, Unreadable> {
     let Request { namespace, user, groups, author, object, .. } = *request;
     let (view, mut report) = (object.view.as_ref().map_err(Unreadable::clone)?, Report::new(request));
+    let (is_update, is_file) = (request.old_object.is_some(), request.phase == Phase::Offline);
+    let subject = subject::of_other(if is_file { Form::Written } else { Form::Admitted });
+    let gpu_user = users::of(world, request);
     world.with_rules(rules, object.json, request.now, budget, |cx| {
-        let (is_update, is_file) = (request.old_object.is_some(), request.phase == Phase::Offline);
-        let subject = subject::of_other(if is_file { Form::Written } else { Form::Admitted });
-        let gpu_user = users::of(world, request);
-        let cx = &Context {
-            gpu_user: gpu_user.as_ref(),
-            namespace,
-            user,
-            groups,
-            author,
-            is_update,
-            is_file,
-            subject,
-            ..*cx
-        };
+        let gpu_user = gpu_user.as_ref();
+        let cx = &Context { gpu_user, namespace, user, groups, author, is_update, is_file, subject, ..*cx };
         follow_path(view, request, &world.policy, cx, &mut report);
     });
     if budget.required.is_used_up() {

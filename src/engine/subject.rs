@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::{Class, Meta, Pod, WorkloadKind};
+use crate::model::{Class, Meta, Owner, Pod, WorkloadKind};
 use crate::placement::Queueing;
 use crate::policy::Policy;
 use crate::rules::{Author, Form, Subject};
@@ -30,7 +30,7 @@ pub fn of_pod<'p>(pod: &Pod, form: Form, author: Author, user: Option<&str>, pol
         class,
         is_interactive: class == Class::Bare || is_kubeflows || policy.users.named_in(metadata).is_some(),
         workload,
-        is_derived: is_derived(metadata, author, policy),
+        is_derived: owner.is_some_and(|owner| is_checked(owner, policy)),
         has_workload_owner: workload.is_some(),
         is_partial: false,
         queueing: Queueing::of_pod(pod, author != Author::User),
@@ -51,15 +51,11 @@ pub fn of_workload<'p>(
         class: if serves { Class::Service } else { kind.class },
         is_interactive: kind.is("kubeflow.org", "Notebook") || owner.is_some_and(|owner| owner.kind == "Notebook"),
         workload: Some(kind),
-        is_derived: is_derived(metadata, author, policy),
+        is_derived: owner.is_some_and(|owner| is_checked(owner, policy)),
         has_workload_owner: owner.is_some_and(|owner| policy.workload(owner.group(), &owner.kind).is_some()),
         is_partial: false,
         queueing: Queueing::of_workload(kind, object),
     }
-}
-
-pub fn of_template<'p>(template: &Pod, workload: Subject<'p>) -> Subject<'p> {
-    Subject { queueing: workload.queueing.with_template(template), ..workload }
 }
 
 /// For what is no pod.
@@ -84,10 +80,7 @@ fn is_spark_executor(metadata: &Meta, user: Option<&str>) -> bool {
 }
 
 /// A Pod counts as a checked owner: a LeaderWorkerSet's workers belong to their leader.
-fn is_derived(metadata: &Meta, author: Author, policy: &Policy) -> bool {
-    let owner = metadata.controller().filter(|_| author != Author::User);
-    owner.is_some_and(|owner| {
-        owner.kind == "Pod" && owner.group().is_empty()
-            || policy.workload(owner.group(), &owner.kind).is_some_and(WorkloadKind::shows_its_pods)
-    })
+fn is_checked(owner: &Owner, policy: &Policy) -> bool {
+    owner.kind == "Pod" && owner.group().is_empty()
+        || policy.workload(owner.group(), &owner.kind).is_some_and(WorkloadKind::shows_its_pods)
 }

@@ -117,11 +117,8 @@ fn mark_unconfirmed(finding: &mut Finding, concern: Concern) {
 }
 
 fn not_checked(by: Source, kind: Kind) -> Finding {
-    let (severity, advice) = match (by.mode, by.rule.concern) {
-        (Mode::Enforce, Concern::Permission) => (Severity::Deny, "Retry in a moment."),
-        (Mode::Enforce | Mode::Warn, _) => (Severity::Warn, ""),
-        (Mode::Audit | Mode::Off, _) => (Severity::Audit, ""),
-    };
+    let severity = Severity::of(if by.rule.concern == Concern::Permission { by.mode } else { by.mode.min(Mode::Warn) });
+    let advice = if severity == Severity::Deny { "Retry in a moment." } else { "" };
     let problem = format!("not checked, since gpuvet cannot read the cluster's {}", kind.plural());
     Finding { mode: by.mode, ..Diagnostic::new(Path::default(), problem, advice).by(by.rule.id, severity) }
 }

@@ -101,7 +101,7 @@ fn mutate<'v>(
 }
 
 fn subject_of<'c>(template: &Pod, is_partial: bool, cx: &Context<'c>) -> Subject<'c> {
-    Subject { is_partial, ..subject::of_template(template, cx.subject) }
+    Subject { is_partial, queueing: cx.subject.queueing.with_template(template), ..cx.subject }
 }
 
 fn check_claim_templates(workload: &Workload, templates: &[Value], cx: &Context, whole: &Target, report: &mut Report) {

@@ -29,15 +29,11 @@ impl World {
 
     /// The same policy over a later state of the cluster. The fleet is indexed again only if it has changed.
     pub fn with_cluster(&self, cluster: Cluster) -> Self {
-        if Fleet::is_unchanged(&cluster, &self.cluster) {
-            self.with_same_fleet(cluster)
-        } else {
-            Self {
-                images: self.images.clone(),
-                owners_user: self.owners_user.clone(),
-                ..Self::new(self.policy.clone(), cluster)
-            }
+        let mut world = self.with_same_fleet(cluster);
+        if !Fleet::is_unchanged(&world.cluster, &self.cluster) {
+            world.fleet = Arc::new(Fleet::new(&world.cluster, &self.policy.node_pools));
         }
+        world
     }
 
     pub fn with_same_fleet(&self, cluster: Cluster) -> Self {
@@ -82,19 +78,13 @@ impl World {
         pod: Option<(&Pod, Author)>,
         ask: impl FnOnce(&Context) -> T,
     ) -> T {
-        self.with_rules(
-            &self.rules_of(namespace, pod.map(|(pod, author)| member("Pod", &pod.metadata, author)), now),
-            Json::Tree(&serde_json::Value::Null),
-            now,
-            &Budget::full(),
-            |cx| {
-                let subject = pod.map(|(pod, author)| subject::of_pod(pod, Form::Admitted, author, None, &self.policy));
-                let gpu_user = pod
-                    .filter(|_| self.policy.users.record)
-                    .map(|(pod, _)| PodFact::of(pod).user(&key_of(namespace, "")));
-                ask(&Context { namespace, gpu_user: gpu_user.as_ref(), subject: subject.unwrap_or(cx.subject), ..*cx })
-            },
-        )
+        let rules = self.rules_of(namespace, pod.map(|(pod, author)| member("Pod", &pod.metadata, author)), now);
+        let subject = pod.map(|(pod, author)| subject::of_pod(pod, Form::Admitted, author, None, &self.policy));
+        let recorded = pod.filter(|_| self.policy.users.record);
+        let gpu_user = recorded.map(|(pod, _)| PodFact::of(pod).user(&key_of(namespace, "")));
+        self.with_rules(&rules, Json::Tree(&serde_json::Value::Null), now, &Budget::full(), |cx| {
+            ask(&Context { namespace, gpu_user: gpu_user.as_ref(), subject: subject.unwrap_or(cx.subject), ..*cx })
+        })
     }
 
     /// A context for `object` that knows nothing of a request yet.
