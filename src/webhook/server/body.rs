@@ -7,39 +7,11 @@ use tokio::time::timeout;
 
 use super::buffers::{Exhausted, Lease};
 use super::limits::{BODY_BYTES, BODY_TIMEOUT, BUFFERS, LINGER_TIMEOUT, MAX_REVIEW_TIMEOUT, REQUEST_OVERHEAD_BYTES};
+use super::rejections::Refusal;
 use crate::model::wording::describe;
 use crate::webhook::telemetry::Rejection;
 
-#[derive(Debug, thiserror::Error)]
-pub enum BodyError {
-    #[error("the body is larger than {} MiB", BODY_BYTES >> 20)]
-    TooLarge,
-    #[error("the body did not arrive within {BODY_TIMEOUT:?}")]
-    Timeout,
-    #[error("cannot read the body: {}", describe(.0))]
-    Unreadable(axum::Error),
-    #[error("too many large requests at once; try again")]
-    Busy,
-}
-
-impl BodyError {
-    pub fn classify(&self) -> (StatusCode, Rejection) {
-        match self {
-            Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, Rejection::BodyTooLarge),
-            Self::Timeout => (StatusCode::REQUEST_TIMEOUT, Rejection::BodyTimeout),
-            Self::Unreadable(_) => (StatusCode::BAD_REQUEST, Rejection::BodyUnreadable),
-            Self::Busy => (StatusCode::SERVICE_UNAVAILABLE, Rejection::BufferLimit),
-        }
-    }
-}
-
-impl From<Exhausted> for BodyError {
-    fn from(_: Exhausted) -> Self {
-        Self::Busy
-    }
-}
-
-pub async fn read(request: Request<Body>, lease: &mut Lease) -> Result<Vec<u8>, BodyError> {
+pub async fn read(request: Request<Body>, lease: &mut Lease) -> Result<Vec<u8>, Refusal> {
     let (version, mut body) = (request.version(), request.into_body());
     // A large body waits for all of its memory first. Many half-read ones could otherwise block each other.
     let declared = body.size_hint().exact().and_then(|length| usize::try_from(length).ok());
@@ -48,8 +20,8 @@ pub async fn read(request: Request<Body>, lease: &mut Lease) -> Result<Vec<u8>, 
             .await
             .unwrap_or(Err(Exhausted))?;
     }
-    let result = timeout(BODY_TIMEOUT, collect(&mut body, lease)).await.unwrap_or(Err(BodyError::Timeout));
-    if version == Version::HTTP_2 && matches!(result, Err(BodyError::TooLarge)) {
+    let result = timeout(BODY_TIMEOUT, collect(&mut body, lease)).await.unwrap_or_else(|_| Err(too_slow()));
+    if version == Version::HTTP_2 && result.as_ref().is_err_and(|refusal| refusal.reason == Rejection::BodyTooLarge) {
         // An early answer resets the stream, and curl then reports the reset in place of the 413.
         let _ = timeout(LINGER_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} }).await;
     }
@@ -57,19 +29,19 @@ pub async fn read(request: Request<Body>, lease: &mut Lease) -> Result<Vec<u8>, 
 }
 
 /// Other bodies take memory as they arrive, so that headers alone cannot use up the share of small requests.
-async fn collect(body: &mut Body, lease: &mut Lease) -> Result<Vec<u8>, BodyError> {
+async fn collect(body: &mut Body, lease: &mut Lease) -> Result<Vec<u8>, Refusal> {
     let declared = body.size_hint().exact();
     let limit = match declared {
-        Some(length) if length > BODY_BYTES as u64 => return Err(BodyError::TooLarge),
+        Some(length) if length > BODY_BYTES as u64 => return Err(too_large()),
         Some(length) => length as usize,
         None => BODY_BYTES,
     };
     let mut buffer = Vec::new();
     while let Some(frame) = body.frame().await {
-        let Ok(data) = frame.map_err(BodyError::Unreadable)?.into_data() else { continue };
+        let Ok(data) = frame.map_err(unreadable)?.into_data() else { continue };
         let length = buffer.len() + data.len();
         if length > limit {
-            return Err(BodyError::TooLarge);
+            return Err(too_large());
         }
         if length > buffer.capacity() {
             let capacity = (2 * buffer.capacity()).clamp(length, limit);
@@ -79,4 +51,19 @@ async fn collect(body: &mut Body, lease: &mut Lease) -> Result<Vec<u8>, BodyErro
         buffer.extend_from_slice(&data);
     }
     Ok(buffer)
+}
+
+fn too_large() -> Refusal {
+    let cause = format!("the body is larger than {} MiB", BODY_BYTES >> 20);
+    Refusal { status: StatusCode::PAYLOAD_TOO_LARGE, reason: Rejection::BodyTooLarge, cause }
+}
+
+fn too_slow() -> Refusal {
+    let cause = format!("the body did not arrive within {BODY_TIMEOUT:?}");
+    Refusal { status: StatusCode::REQUEST_TIMEOUT, reason: Rejection::BodyTimeout, cause }
+}
+
+fn unreadable(error: axum::Error) -> Refusal {
+    let cause = format!("cannot read the body: {}", describe(&error));
+    Refusal { status: StatusCode::BAD_REQUEST, reason: Rejection::BodyUnreadable, cause }
 }

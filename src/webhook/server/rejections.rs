@@ -5,11 +5,27 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use http::StatusCode;
 use parking_lot::Mutex;
 
+use super::buffers::Exhausted;
 use crate::webhook::telemetry::{Metrics, Rejection};
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+/// The answer to a request that gets no review.
+pub struct Refusal {
+    pub status: StatusCode,
+    pub reason: Rejection,
+    pub cause: String,
+}
+
+impl From<Exhausted> for Refusal {
+    fn from(_: Exhausted) -> Self {
+        let cause = "too many large requests at once; try again".into();
+        Self { status: StatusCode::SERVICE_UNAVAILABLE, reason: Rejection::BufferLimit, cause }
+    }
+}
 
 pub struct Rejections {
     metrics: Arc<Metrics>,

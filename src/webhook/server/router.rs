@@ -14,11 +14,11 @@ use futures::FutureExt;
 use http::StatusCode;
 use http::header::{CONTENT_TYPE, HeaderValue};
 
-use super::body::{self, BodyError};
-use super::buffers::{Buffers, Lease};
+use super::body;
+use super::buffers::{Buffers, Exhausted, Lease};
 use super::limits::{BUFFERS, DEFAULT_REVIEW_TIMEOUT, MAX_REVIEW_TIMEOUT, REQUEST_OVERHEAD_BYTES};
 use super::pool::Client;
-use super::rejections::Rejections;
+use super::rejections::{Refusal, Rejections};
 use crate::sources::api::repaired_text;
 use crate::webhook::Route;
 use crate::webhook::admission::{Admission, ReviewError};
@@ -60,12 +60,12 @@ async fn review(route: Route, State(shared): State<Arc<Shared>>, mut request: Re
 impl Shared {
     async fn answer(&self, route: Route, client: &Arc<Client>, request: Request) -> Result<Response, Refusal> {
         let mut lease = self.buffers.lease(client.clone());
-        lease.grow_to(REQUEST_OVERHEAD_BYTES).await.map_err(BodyError::from)?;
+        lease.grow_to(REQUEST_OVERHEAD_BYTES).await?;
         let timeout = review_timeout(request.uri().query());
         let body = Arc::new(repaired_text(body::read(request, &mut lease).await?));
         let json = match self.admission.review(route, &body, timeout, &mut |bytes| lease.start_waiting(bytes)).await {
             Ok(json) => json,
-            Err(ReviewError::Busy) => return Err(BodyError::Busy.into()),
+            Err(ReviewError::Busy) => return Err(Exhausted.into()),
             Err(ReviewError::NotAReview(cause)) => {
                 tracing::debug!(peer = %client.peer, %cause, "not a review");
                 return Ok((StatusCode::BAD_REQUEST, format!("{cause}\n")).into_response());
@@ -73,7 +73,7 @@ impl Shared {
         };
         client.was_answered();
         drop(body);
-        lease.grow_to(json.capacity()).await.map_err(BodyError::from)?;
+        lease.grow_to(json.capacity()).await?;
         let mut response = Response::new(Bytes::from_owner(Answer { json, _lease: lease }).into());
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         Ok(response)
@@ -94,19 +94,6 @@ struct Answer {
 impl AsRef<[u8]> for Answer {
     fn as_ref(&self) -> &[u8] {
         &self.json
-    }
-}
-
-struct Refusal {
-    status: StatusCode,
-    reason: Rejection,
-    cause: String,
-}
-
-impl From<BodyError> for Refusal {
-    fn from(error: BodyError) -> Self {
-        let (status, reason) = error.classify();
-        Self { status, reason, cause: error.to_string() }
     }
 }
 

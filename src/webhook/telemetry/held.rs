@@ -35,10 +35,11 @@ impl GpusHeld {
     /// A gap in the series is better than a count that is too low.
     fn count(&self) -> Vec<Holding> {
         let world = self.world.get();
-        let count = || {
-            world.with_context("", clock::now(), None, |cx| holdings(&self.groupings, None, &Default::default(), cx))
-        };
-        let all = if world.cluster.pods.is_complete() { count() } else { Vec::new() };
+        if !world.cluster.pods.is_complete() {
+            return Vec::new();
+        }
+        let all =
+            world.with_context("", clock::now(), None, |cx| holdings(&self.groupings, None, &Default::default(), cx));
         all.into_iter().take(MAX_SERIES).collect()
     }
 }
