@@ -12,6 +12,7 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 
 use super::queue_spec::{FlavorQuota, ResourceGroup};
+use super::table::add_to;
 use super::{Cluster, ClusterQueue, Cohort, Index, Key};
 
 /// A deeper tree is taken for a cycle.
@@ -26,15 +27,9 @@ pub struct LentQuotas {
     unreadable: OrdMap<Key, i128>,
 }
 
+/// Each parent with each of its children.
 #[derive(Clone, Default)]
-pub struct ChildCohorts(OrdMap<Key, OrdSet<Key>>);
-
-/// One resource of one flavor, throughout the tree. Amounts are in billionths, and `None` is unknown.
-struct Column<'a> {
-    cluster: &'a Cluster,
-    flavor: Key,
-    resource: Key,
-}
+pub struct ChildCohorts(OrdSet<(Key, Key)>);
 
 impl Cluster {
     /// In billionths. The search ends as soon as there is `enough`, so only a smaller answer is exact.
@@ -45,7 +40,7 @@ impl Cluster {
         if subtree >= enough {
             return Some(subtree);
         }
-        let column = Column { cluster: self, flavor: flavor.clone(), resource: resource.into() };
+        let resource = Key::from(resource);
         let (mut kept, mut ceiling, mut parent) = (0, i128::MAX, queue.cohort.as_ref());
         for _ in 0..MAX_DEPTH {
             let Some(cohort) = parent.filter(|_| kept + subtree < enough) else {
@@ -55,7 +50,7 @@ impl Cluster {
                 ceiling = ceiling.min(kept + subtree + limit);
             }
             kept += subtree - lent(subtree, quota);
-            (subtree, quota) = column.subtree(cohort, 0)?;
+            (subtree, quota) = self.subtree(cohort, flavor, &resource, 0)?;
             parent = self.cohorts.get(cohort).and_then(|cohort| cohort.parent.as_ref());
         }
         None
@@ -65,27 +60,33 @@ impl Cluster {
         let parent = |cohort: &&Key| self.cohorts.get(cohort)?.parent.as_ref();
         std::iter::successors(queue.cohort.as_ref(), parent).nth(MAX_DEPTH).is_some()
     }
-}
 
-impl<'a> Column<'a> {
-    /// All that the cohort holds and is lent, and its own quota.
-    fn subtree(&self, cohort: &Key, depth: usize) -> Option<(i128, Option<&'a FlavorQuota>)> {
-        let Cluster { cluster_queues, cohorts, .. } = self.cluster;
+    /// All that the cohort holds and is lent, in billionths, and its own quota. `None` where that is not known.
+    fn subtree(
+        &self,
+        cohort: &Key,
+        flavor: &Key,
+        resource: &Key,
+        depth: usize,
+    ) -> Option<(i128, Option<&FlavorQuota>)> {
+        let Self { cluster_queues, cohorts, .. } = self;
         let LentQuotas { amounts, unreadable } = cluster_queues.index();
-        if depth > MAX_DEPTH || !cluster_queues.is_complete() || !cohorts.is_complete() {
-            return None;
-        }
-        if unreadable.contains_key(cohort) {
+        if depth > MAX_DEPTH
+            || !cluster_queues.is_complete()
+            || !cohorts.is_complete()
+            || unreadable.contains_key(cohort)
+        {
             return None;
         }
         let quota = match cohorts.get(cohort) {
-            Some(object) => find(object.resource_groups.as_ref()?, &self.flavor, &self.resource),
+            Some(object) => find(object.resource_groups.as_ref()?, flavor, resource),
             None => None,
         };
-        let from_queues = amounts.get(&(cohort.clone(), self.flavor.clone(), self.resource.clone()));
+        let from_queues = amounts.get(&(cohort.clone(), flavor.clone(), resource.clone()));
         let mut total = nominal(quota) + from_queues.unwrap_or(&0);
-        for child in cohorts.index().0.get(cohort).into_iter().flatten() {
-            let (subtree, quota) = self.subtree(child, depth + 1)?;
+        let later = cohorts.index().0.range((cohort.clone(), Key::default())..);
+        for (_, child) in later.take_while(|(parent, _)| parent == cohort) {
+            let (subtree, quota) = self.subtree(child, flavor, resource, depth + 1)?;
             total += lent(subtree, quota);
         }
         Some((total, quota))
@@ -118,13 +119,6 @@ impl LentQuotas {
     }
 }
 
-fn add_to<K: Ord + Clone>(sums: &mut OrdMap<K, i128>, key: K, amount: i128) {
-    let sum = sums.remove(&key).unwrap_or(0) + amount;
-    if sum != 0 {
-        sums.insert(key, sum);
-    }
-}
-
 impl Index<ClusterQueue> for LentQuotas {
     fn add(&mut self, _: &Key, queue: &Arc<ClusterQueue>) {
         self.count(queue, 1);
@@ -138,14 +132,13 @@ impl Index<ClusterQueue> for LentQuotas {
 impl Index<Cohort> for ChildCohorts {
     fn add(&mut self, key: &Key, cohort: &Arc<Cohort>) {
         if let Some(parent) = &cohort.parent {
-            self.0.entry(parent.clone()).or_default().insert(key.clone());
+            self.0.insert((parent.clone(), key.clone()));
         }
     }
 
     fn remove(&mut self, key: &Key, cohort: &Cohort) {
-        let Some(parent) = &cohort.parent else { return };
-        if let Some(others) = self.0.remove(parent).map(|all| all.without(key)).filter(|others| !others.is_empty()) {
-            self.0.insert(parent.clone(), others);
+        if let Some(parent) = &cohort.parent {
+            self.0.remove(&(parent.clone(), key.clone()));
         }
     }
 }

@@ -46,6 +46,14 @@ impl<T> Index<T> for () {
     fn remove(&mut self, _: &Key, _: &T) {}
 }
 
+/// Changes one of an index's sums. A sum of zero takes no room.
+pub(super) fn add_to<K: Ord + Clone>(sums: &mut OrdMap<K, i128>, key: K, amount: i128) {
+    let sum = sums.remove(&key).unwrap_or(0) + amount;
+    if sum != 0 {
+        sums.insert(key, sum);
+    }
+}
+
 pub enum Lookup<'a, T> {
     Found(&'a T),
     Absent,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use imbl::{HashMap, OrdMap, OrdSet};
 
+use super::table::add_to;
 use super::{Index, Key, Name, PodFact, Uid};
 use crate::model::names::PODS;
 use crate::model::{Quantity, user};
@@ -98,14 +99,14 @@ impl Usage {
             let total = node.requested_by_daemons.add(resource, change);
             let totals = self.daemon_totals.entry(Key::from(&**resource)).or_default();
             for (total, sign) in [(total - change, -1), (total, 1)].into_iter().filter(|(total, _)| *total != 0) {
-                count(totals, total, sign);
+                add_to(totals, total, sign);
             }
             if totals.is_empty() {
                 self.daemon_totals.remove(&**resource);
             }
         }
         if pod.shape.is_daemon {
-            count(&mut self.daemon_priorities, pod.shape.priority, sign);
+            add_to(&mut self.daemon_priorities, pod.shape.priority, sign);
         }
         node
     }
@@ -190,11 +191,6 @@ impl Index<PodFact> for Usage {
             self.gone[0].insert(pod.uid);
         }
     }
-}
-
-fn count<T: Ord + Copy>(counts: &mut Counts<T>, value: T, change: i128) {
-    let count = counts.remove(&value).unwrap_or_default() + change;
-    counts.extend((count != 0).then_some((value, count)));
 }
 
 /// The namespace and the name.
