@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Fact, Key, Kind, key_of};
 use crate::model::wording::{clipped, one_line};
-use crate::model::{Meta, Text, without_position};
+use crate::model::{Meta, Text, WithMetadata, without_position};
 
 /// The part of any object that the facts here are read from.
 #[derive(Deserialize)]
@@ -70,12 +70,7 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn of(json: &'a str) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct Any<'a> {
-            #[serde(borrow)]
-            metadata: Names<'a>,
-        }
-        serde_json::from_str(json).ok().map(|object: Any| object.metadata)
+        serde_json::from_str(json).ok().map(|object: WithMetadata<Self>| object.metadata)
     }
 
     pub fn key(self) -> Key {

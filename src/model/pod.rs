@@ -167,8 +167,8 @@ impl<'a> Pod<'a> {
                 + bytes(&resources.claims)
                 + entry * 2 * resources.asked().count()
         };
-        let node_affinity = spec.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
-        let preferred = node_affinity.into_iter().flat_map(|affinity| &affinity.preferred).map(|term| &term.preference);
+        let preferred = self.node_affinity().into_iter().flat_map(|it| &it.preferred).map(|term| &term.preference);
+        let pod_affinities = spec.affinity.iter().flat_map(|it| [&it.pod_affinity, &it.pod_anti_affinity]);
         let of_term = |term: &NodeTerm| {
             let requirements = term.match_expressions.iter().chain(&term.match_fields);
             size_of::<NodeTerm>() + requirements.map(|it| size_of_val(it) + bytes(&it.values)).sum::<usize>()
@@ -177,10 +177,7 @@ impl<'a> Pod<'a> {
         let maps = [&self.metadata.labels, &self.metadata.annotations, &spec.node_selector];
         self.all_containers().map(of_container).chain(terms).sum::<usize>()
             + maps.iter().map(|map| entry * map.iter().count()).sum::<usize>()
-            + spec
-                .affinity
-                .as_ref()
-                .map_or(0, |it| bytes(&it.pod_affinity.required) + bytes(&it.pod_anti_affinity.required))
+            + pod_affinities.map(|side| bytes(&side.required)).sum::<usize>()
             + bytes(&spec.volumes)
             + bytes(&spec.tolerations)
             + bytes(&spec.resource_claims)

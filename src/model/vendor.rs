@@ -1,5 +1,7 @@
 //! What gpuvet knows about each GPU vendor, from its device plugin, node labeller and container runtime.
 
+use super::names::DEVICE_CLASS_PREFIX;
+
 /// A vendor takes part in isolation if the policy's `gpus.resources` matches its resources, or by default if a node
 /// has its GPUs.
 #[derive(Debug)]
@@ -157,7 +159,7 @@ impl Vendor {
     /// The vendor of a resource that the policy counts as a GPU. Plugins that share GPUs under a name of their
     /// own hand them over through NVIDIA's runtime, so a name outside the table is NVIDIA's.
     pub fn of_resource(resource: &str) -> &'static Self {
-        match resource.strip_prefix("deviceclass.resource.kubernetes.io/") {
+        match resource.strip_prefix(DEVICE_CLASS_PREFIX) {
             Some(class) => Self::of_device_class(class),
             None => VENDORS.into_iter().find(|vendor| resource.starts_with(vendor.domain)).unwrap_or(&NVIDIA),
         }

@@ -75,9 +75,7 @@ impl AttributeValue {
             Self::Other => None,
         }
     }
-}
 
-impl AttributeValue {
     pub fn as_text(&self) -> Option<&str> {
         if let Self::String(text) = self { Some(text) } else { None }
     }

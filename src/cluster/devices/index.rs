@@ -127,10 +127,9 @@ fn devices_by_node<'a>(
             if missing != 0 || *access == NodeAccess::Unknown {
                 unknown.extend(nodes);
             } else if slice.generation == generation && devices.count > 0 {
-                nodes
-                    .into_iter()
-                    .filter(|node| *node < fleet.live_count())
-                    .for_each(|node| by_node[node].push(devices));
+                for node in nodes.into_iter().filter(|node| *node < fleet.live_count()) {
+                    by_node[node].push(devices);
+                }
             }
         }
     }

@@ -33,13 +33,11 @@ impl Fleet {
 
     /// By its labels, or else by its DRA devices.
     pub fn product(&self, node: usize) -> Option<&str> {
-        self.product_label(node)
-            .map(|(_, product)| product)
-            .or_else(|| self.product_of_group(self.devices().group_of(node)?))
-    }
-
-    fn product_of_group(&self, group: usize) -> Option<&str> {
-        let mut columns = self.devices().groups[group].devices.iter().flat_map(|devices| &devices.columns);
+        if let Some((_, product)) = self.product_label(node) {
+            return Some(product);
+        }
+        let group = &self.devices().groups[self.devices().group_of(node)?];
+        let mut columns = group.devices.iter().flat_map(|devices| &devices.columns);
         columns.find(|column| column.attribute.id == PRODUCT_ATTRIBUTE)?.value(0)?.as_text()
     }
 }

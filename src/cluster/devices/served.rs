@@ -18,12 +18,11 @@ impl ServedResource {
     pub fn all(classes: &Table<DeviceClass>, fleet: &Fleet) -> Vec<Self> {
         let index = fleet.devices();
         let mut counts: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-        for (class, resource) in
-            classes.iter().filter_map(|(name, device_class)| Some((name, device_class.extended_resource.as_deref()?)))
-        {
+        for (name, class) in classes.iter() {
+            let Some(resource) = &class.extended_resource else { continue };
             // Releases of Kubernetes differ in which of several classes for one name they take.
             let most = counts.entry(resource).or_insert_with(|| vec![0; index.groups.len()]);
-            let request = DeviceRequest::of_class(class, 1);
+            let request = DeviceRequest::of_class(name, 1);
             for (group, count) in DeviceSearch::new(index, classes).counts(&request, &fleet.all()) {
                 most[group] = most[group].max(count.at_most);
             }

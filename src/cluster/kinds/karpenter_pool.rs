@@ -54,7 +54,7 @@ impl Watched for KarpenterPool {
         // Karpenter's own operators, such as Gte, count as allowing any value.
         let written = spec.requirements.iter().map(|written| match written.operator {
             Operator::Unknown => Requirement::new(&written.key, Operator::Exists, None::<&str>),
-            operator => Requirement::new(&written.key, operator, &written.values),
+            _ => written.owned(),
         });
         let requirements = labels.chain(written).collect();
         let taints = spec.taints.into_iter().filter(Taint::is_lasting_barrier).collect();

@@ -46,6 +46,16 @@ struct Limit<'a> {
     max_limit_request_ratio: ResourceList<'a>,
 }
 
+impl Limit<'_> {
+    fn bounds(&self) -> impl Iterator<Item = Bound> {
+        use BoundKind::{Max, MaxRatio, Min};
+        let lists = [(Min, &self.min), (Max, &self.max), (MaxRatio, &self.max_limit_request_ratio)];
+        lists.into_iter().flat_map(|(kind, list)| {
+            list.iter().map(move |(resource, &amount)| Bound { kind, resource: resource.into(), amount })
+        })
+    }
+}
+
 impl LimitRange {
     pub fn apply_to(&self, pod: &mut Pod) {
         for container in pod.spec.init_containers.iter_mut().chain(&mut pod.spec.containers) {
@@ -66,25 +76,12 @@ impl Watched for LimitRange {
     type Index = ();
 
     fn read(json: &str) -> serde_json::Result<(Meta<'_>, Self)> {
-        let object: ObjectParts<LimitRangeSpec> = serde_json::from_str(json)?;
-        // This includes the API server's defaulting, for a LimitRange that comes from a file.
-        let bounds = |of: &str| {
-            let limits = object.spec.limits.iter().flatten().filter(|limit| limit.r#type == of);
-            let lists = limits.flat_map(|limit| {
-                [
-                    (BoundKind::Min, &limit.min),
-                    (BoundKind::Max, &limit.max),
-                    (BoundKind::MaxRatio, &limit.max_limit_request_ratio),
-                ]
-            });
-            lists
-                .flat_map(|(kind, list)| {
-                    list.iter().map(move |(resource, &amount)| Bound { kind, resource: resource.into(), amount })
-                })
-                .collect()
-        };
+        let ObjectParts::<LimitRangeSpec> { metadata, spec, .. } = serde_json::from_str(json)?;
+        let of_type = |name: &'static str| spec.limits.iter().flatten().filter(move |limit| limit.r#type == name);
+        let bounds = |name| of_type(name).flat_map(Limit::bounds).collect();
         let mut defaults = Self { of_container: bounds("Container"), of_pod: bounds("Pod"), ..Self::default() };
-        for limit in object.spec.limits.iter().flatten().filter(|limit| limit.r#type == "Container") {
+        // This includes the API server's defaulting, for a LimitRange that comes from a file.
+        for limit in of_type("Container") {
             for source in [&limit.default, &limit.max] {
                 defaults.limits.fill_from(&source.owned());
             }
@@ -92,6 +89,6 @@ impl Watched for LimitRange {
                 defaults.requests.fill_from(&source.owned());
             }
         }
-        Ok((object.metadata, defaults))
+        Ok((metadata, defaults))
     }
 }

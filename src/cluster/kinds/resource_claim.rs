@@ -123,6 +123,12 @@ struct ConstraintView<'a> {
     match_attribute: Option<Text<'a>>,
 }
 
+impl RequestView<'_> {
+    fn choices(&self) -> impl Iterator<Item = &Self> {
+        self.exactly.as_deref().into_iter().chain(&self.first_available)
+    }
+}
+
 impl ClaimSpec {
     /// Every alternative of every request.
     pub fn all_requests(&self) -> impl Iterator<Item = &DeviceRequest> {
@@ -132,14 +138,13 @@ impl ClaimSpec {
 
 impl DeviceRequest {
     pub fn of_class(class: &str, count: usize) -> Self {
-        let (selectors, constraints) = Default::default();
         Self {
             name: "".into(),
             class: class.into(),
-            selectors,
+            selectors: Vec::new(),
             count: Some(count.max(1)),
             is_admin: false,
-            constraints,
+            constraints: Vec::new(),
             is_complete: true,
         }
     }
@@ -181,26 +186,17 @@ impl Watched for ResourceClaim {
             pool: result.pool.as_str().into(),
             device: result.device.as_str().into(),
         });
-        Ok((
-            metadata,
-            Self { spec: ArcIntern::new(spec), is_allocated: status.allocation.is_some(), devices: devices.collect() },
-        ))
+        let is_allocated = status.allocation.is_some();
+        Ok((metadata, Self { spec: ArcIntern::new(spec), is_allocated, devices: devices.collect() }))
     }
 }
 
 impl From<&DevicesView<'_>> for ClaimSpec {
     fn from(view: &DevicesView) -> Self {
-        let constraints = view
-            .constraints
-            .iter()
-            .filter_map(|constraint| Some((constraint.match_attribute.as_deref()?, &constraint.requests)));
+        let written = view.requests.as_deref().unwrap_or_default();
         // A derived attribute takes the place of a device's own in a constraint, and is not worked out here.
-        let mut all = view
-            .requests
-            .iter()
-            .flatten()
-            .flat_map(|request| request.exactly.as_deref().into_iter().chain(&request.first_available));
-        let derives = all.any(|request| request.derived_attributes.is_some());
+        let derives = written.iter().flat_map(RequestView::choices).any(|choice| choice.derived_attributes.is_some());
+        let constraints = view.constraints.iter().filter_map(|it| Some((it.match_attribute.as_deref()?, &it.requests)));
         let constraints: Vec<_> = constraints.take(if derives { 0 } else { MAX_CONSTRAINTS }).collect();
         let mut bytes_left = MAX_SELECTOR_BYTES;
         let mut request = |parent: &RequestView, choice: &RequestView| {
@@ -223,10 +219,10 @@ impl From<&DevicesView<'_>> for ClaimSpec {
             }
         };
         let alternatives = |parent: &RequestView| -> Vec<DeviceRequest> {
-            let all = [parent].into_iter().chain(parent.exactly.as_deref()).chain(&parent.first_available);
+            let all = [parent].into_iter().chain(parent.choices());
             all.filter(|choice| !choice.device_class_name.is_empty()).map(|choice| request(parent, choice)).collect()
         };
-        let requests = view.requests.iter().flatten().map(alternatives).filter(|choices| !choices.is_empty()).collect();
+        let requests = written.iter().map(alternatives).filter(|choices| !choices.is_empty()).collect();
         Self { requests, constraints: constraints.iter().map(|(name, _)| Attribute::new(name, "", false)).collect() }
     }
 }
