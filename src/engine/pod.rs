@@ -36,8 +36,9 @@ pub fn validate<'v>(pod: &Pod<'v>, old: Option<&Pod<'v>>, cx: &Context, target: 
     if let Some(old) = old.filter(|_| update::is_by_controller(cx)) {
         update::keep_placement(draft.pod.to_mut(), old);
     }
+    let with_history = draft.context(cx);
     for active in cx.rules.active.iter().filter(|active| active.mode == Mode::Enforce) {
-        active.rule.recall(&draft.pod, &draft.context(cx));
+        active.rule.recall(&draft.pod, &with_history);
     }
     report.add(draft.mutate(cx.rules.active.iter().filter(|active| active.mode != Mode::Enforce), cx), target);
     checks::pod(&draft.pod, &draft.context(cx), target, report);

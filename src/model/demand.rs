@@ -1,9 +1,7 @@
 //! What a whole pod needs of a node, counted as the scheduler counts it.
 
-use std::collections::BTreeMap;
-
 use super::names::{CPU, MEMORY, is_extended_resource};
-use super::{Container, Pod, Quantity, ResourceList, Resources};
+use super::{Container, Pairs, Pod, Quantity, ResourceList, Resources};
 
 /// The most that is in use at one time, as containers start in order.
 #[derive(Default)]
@@ -12,12 +10,25 @@ struct Peak {
     while_initializing: Quantity,
 }
 
+/// Where an amount of a resource is written.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    /// A main container or a sidecar.
+    Running,
+    Init,
+    /// The pod's own resources, which stand for those of all its containers.
+    Pod,
+    Overhead,
+}
+
 impl Peak {
-    fn add(&mut self, amount: Quantity, keeps_running: bool) {
-        if keeps_running {
-            self.running = self.running + amount;
-        } else {
-            self.while_initializing = self.while_initializing.max(self.running + amount);
+    fn add(self, amount: Quantity, source: Source) -> Self {
+        let Self { running, while_initializing } = self;
+        match source {
+            Source::Running => Self { running: running + amount, while_initializing },
+            Source::Init => Self { running, while_initializing: while_initializing.max(running + amount) },
+            Source::Pod => Self { running: amount, while_initializing: amount },
+            Source::Overhead => Self { running: running + amount, while_initializing: while_initializing + amount },
         }
     }
 
@@ -29,21 +40,14 @@ impl Peak {
 impl<'a> Pod<'a> {
     /// The peak of any measure of containers: main containers and sidecars add up, init containers take turns.
     pub fn peak(&self, measure: impl Fn(&Container<'a>) -> Quantity) -> Quantity {
-        let mut peak = Peak::default();
-        for (container, keeps_running) in self.in_starting_order() {
-            peak.add(measure(container), keeps_running);
-        }
-        peak.amount()
+        let add = |peak: Peak, (container, source)| peak.add(measure(container), source);
+        self.in_starting_order().fold(Peak::default(), add).amount()
     }
 
-    /// Every resource that the pod requests a positive amount of, pod-level resources and overhead included.
-    pub fn requests(&self) -> BTreeMap<&str, Quantity> {
-        let mut requests = self.total(Resources::asked, &self.spec.resources.requests);
-        for (resource, amount) in self.spec.overhead.iter() {
-            let total = requests.entry(resource).or_default();
-            *total = *total + *amount;
-        }
-        requests.retain(|_, amount| amount.is_positive());
+    /// Every resource that the pod requests a positive amount of, pod-level resources and overhead included. In order of name.
+    pub fn requests(&self) -> Vec<(&str, Quantity)> {
+        let mut requests = self.total(Resources::asked, &self.spec.resources.requests, Some(&self.spec.overhead));
+        requests.retain(|(_, amount)| amount.is_positive());
         requests
     }
 
@@ -51,7 +55,7 @@ impl<'a> Pod<'a> {
     pub fn totals<'p>(&'p self) -> Resources<'p> {
         let total = |side: fn(&'p Resources<'a>) -> &'p ResourceList<'a>| {
             let amounts = |resources| side(resources).iter().map(|(name, amount)| (name, *amount));
-            let total = self.total(amounts, side(&self.spec.resources));
+            let total = self.total(amounts, side(&self.spec.resources), None);
             total.into_iter().map(|(name, amount)| (name.into(), amount)).collect()
         };
         Resources { requests: total(|it| &it.requests), limits: total(|it| &it.limits), ..Resources::default() }
@@ -62,16 +66,25 @@ impl<'a> Pod<'a> {
         &'p self,
         amounts: impl Fn(&'p Resources<'a>) -> Amounts,
         own: &'p ResourceList,
-    ) -> BTreeMap<&'p str, Quantity> {
-        let mut peaks: BTreeMap<&str, Peak> = BTreeMap::new();
-        for (container, keeps_running) in self.in_starting_order() {
-            for (resource, amount) in amounts(&container.resources) {
-                peaks.entry(resource).or_default().add(amount, keeps_running);
-            }
+        overhead: Option<&'p ResourceList>,
+    ) -> Vec<(&'p str, Quantity)> {
+        let mut all = Vec::new();
+        for (container, source) in self.in_starting_order() {
+            all.extend(amounts(&container.resources).map(|(name, amount)| (name, amount, source)));
         }
-        let mut total: BTreeMap<&str, Quantity> = peaks.iter().map(|(name, peak)| (*name, peak.amount())).collect();
-        total.extend(own.iter().filter(|(name, _)| is_pod_level(name)).map(|(name, amount)| (name, *amount)));
-        total
+        all.extend(
+            own.iter().filter(|(name, _)| is_pod_level(name)).map(|(name, amount)| (name, *amount, Source::Pod)),
+        );
+        all.extend(overhead.into_iter().flat_map(Pairs::iter).map(|(name, amount)| (name, *amount, Source::Overhead)));
+        // A stable sort keeps the order in which they count.
+        all.sort_by_key(|(name, ..)| *name);
+        let peak = |parts: &[(&'p str, Quantity, Source)]| {
+            (
+                parts[0].0,
+                parts.iter().fold(Peak::default(), |peak, (_, amount, source)| peak.add(*amount, *source)).amount(),
+            )
+        };
+        all.chunk_by(|a, b| a.0 == b.0).map(peak).collect()
     }
 
     /// The larger of the pod's request and limit for one resource.
@@ -86,7 +99,7 @@ impl<'a> Pod<'a> {
 
     /// The ports that the pod holds on its node for as long as it runs, each with its protocol.
     pub fn host_ports(&self) -> impl Iterator<Item = (i64, &str)> {
-        let running = self.in_starting_order().filter(|(_, keeps_running)| *keeps_running);
+        let running = self.in_starting_order().filter(|(_, source)| *source == Source::Running);
         running.flat_map(|(container, _)| &container.ports).filter_map(|port| {
             let number = if self.spec.host_network { port.container_port } else { port.host_port };
             (number > 0).then(|| (number, if port.protocol.is_empty() { "TCP" } else { port.protocol.as_str() }))
@@ -122,9 +135,10 @@ impl<'a> Pod<'a> {
         self.spec.resources.requests.fill_from(&self.spec.resources.limits);
     }
 
-    fn in_starting_order(&self) -> impl Iterator<Item = (&Container<'a>, bool)> {
-        let init = self.spec.init_containers.iter().map(|container| (container, container.is_sidecar()));
-        init.chain(self.spec.containers.iter().map(|container| (container, true)))
+    fn in_starting_order(&self) -> impl Iterator<Item = (&Container<'a>, Source)> {
+        let source = |container: &Container| if container.is_sidecar() { Source::Running } else { Source::Init };
+        let init = self.spec.init_containers.iter().map(move |container| (container, source(container)));
+        init.chain(self.spec.containers.iter().map(|container| (container, Source::Running)))
     }
 }
 

@@ -159,8 +159,9 @@ pub(super) fn requests<'a>(pod: &'a Pod, scope: Scope) -> Vec<(&'a str, Quantity
                     && (scope.other_devices.matches(resource) || resource.starts_with("volcano.sh/"))
         }
     };
-    let requests = pod.requests();
-    let devices = requests.iter().filter(|(resource, _)| is_extended_resource(resource) && !is_dropped(resource));
-    let others = requests.iter().filter(|(resource, _)| !is_extended_resource(resource));
-    devices.chain(others).map(|(resource, amount)| (*resource, *amount)).chain([(PODS, Quantity::ONE)]).collect()
+    let mut requests = pod.requests();
+    requests.retain(|(resource, _)| !is_extended_resource(resource) || !is_dropped(resource));
+    requests.sort_by_key(|(resource, _)| !is_extended_resource(resource));
+    requests.push((PODS, Quantity::ONE));
+    requests
 }

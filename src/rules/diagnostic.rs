@@ -91,5 +91,5 @@ impl Diagnostic {
 pub(super) fn message(problem: &str, advice: &str) -> String {
     let stop = if problem.ends_with(['.', '?', '!']) { "" } else { "." };
     let space = if advice.is_empty() { "" } else { " " };
-    format!("{problem}{stop}{space}{advice}")
+    [problem, stop, space, advice].concat()
 }

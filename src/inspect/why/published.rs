@@ -1,5 +1,7 @@
 //! An answer from what `serve` has published, for a user who may not read all nodes and pods.
 
+use std::collections::BTreeMap;
+
 use super::{Cause, Diagnosis, Related, Stored};
 use crate::inspect::notices::{COMPONENT, Reason, WITHDRAWN};
 use crate::inspect::pools::PoolStatus;
@@ -27,7 +29,7 @@ pub fn from_event(stored: &Stored, related: &Related) -> Option<Diagnosis> {
 
 /// Pools know nothing of taints, cpu or memory, so they prove a wait and never that it will end.
 pub fn from_pools(pod: &Pod, related: &Related) -> Option<Diagnosis> {
-    let requests = pod.requests();
+    let requests = BTreeMap::from_iter(pod.requests());
     let is_usable = |pool: &&PoolStatus| {
         let chosen = pool.product_label.as_deref().and_then(|label| pod.spec.node_selector.get(label));
         requests.get(&*pool.resource).is_some_and(|amount| amount.is_positive())

@@ -1,5 +1,7 @@
 //! What Kueue makes of a workload or a Pod: the pods that it admits together, and what it counts for each.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -132,7 +134,7 @@ fn template_requests(template: &Value, defaulted: &Pod, scope: Scope) -> Vec<(St
 }
 
 fn requests_of(pod: &Pod) -> Vec<(String, Quantity)> {
-    let mut requests = pod.requests();
+    let mut requests = BTreeMap::from_iter(pod.requests());
     for (resource, _) in pod.containers().flat_map(|(_, container)| container.resources.asked()) {
         requests.entry(resource).or_default();
     }

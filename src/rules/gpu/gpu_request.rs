@@ -10,7 +10,7 @@ use super::device_names::{
 };
 use crate::model::kai;
 use crate::model::wording::quoted;
-use crate::model::{Container, EnvSource, Globs, NVIDIA, Path, Pod, Role, Slot, Vendor};
+use crate::model::{Container, EnvSource, Globs, NVIDIA, Path, Pod, Role, Slot, VENDORS, Vendor};
 use crate::rules::{Context, Descriptor, GpuRequest, Mode, Notes, Rule, Weight};
 
 pub static RULE: Descriptor =
@@ -127,7 +127,8 @@ fn check_visibility(vendor: &Vendor, pod: &Pod, cx: &Context, notes: &mut Notes)
 }
 
 fn check_other_variables(slot: Slot, container: &Container, cx: &Context, notes: &mut Notes) {
-    for (index, variable) in container.variables() {
+    let is_a_vendors = |name: &str| VENDORS.iter().any(|vendor| vendor.reads_other_variable(name));
+    for (index, variable) in container.variables().filter(|(_, variable)| is_a_vendors(&variable.name)) {
         let is_read_by =
             |vendor: &&Vendor| vendor.reads_other_variable(&variable.name) && selects_devices(vendor, variable);
         if let Some(vendor) = cx.gpus.vendors().find(is_read_by)

@@ -41,6 +41,11 @@ impl GpuReservationRule {
             || reservations(cx, resource).any(|reservation| reservation.is_current(cx.now))
     }
 
+    /// On most clusters it is not.
+    fn is_in_use(&self, cx: &Context) -> bool {
+        !self.resources.is_empty() || cx.cluster.count(Kind::Reservation) > 0
+    }
+
     fn needed_by<'p>(&self, pod: &'p Pod) -> BTreeSet<&'p str> {
         pod.extended_resources().filter(|resource| self.resources.matches(resource)).collect()
     }
@@ -108,6 +113,9 @@ impl Rule for GpuReservationRule {
     }
 
     fn mutate(&self, pod: &Pod, cx: &Context, notes: &mut Notes) {
+        if !self.is_in_use(cx) {
+            return;
+        }
         // A reservation made a moment ago would admit the pod later on, by then without its tolerations.
         if !pod.extended_resources().all(|resource| self.allows(resource, cx)) {
             notes.stale_inputs.push(Kind::Reservation.all());
@@ -126,6 +134,9 @@ impl Rule for GpuReservationRule {
     }
 
     fn check_pod(&self, pod: &Pod, cx: &Context, notes: &mut Notes) {
+        if !self.is_in_use(cx) {
+            return;
+        }
         reserved_nodes::check_pod(pod, cx, notes);
         confirm_if_stale(pod, cx, notes);
         for resource in self.needed_by(pod) {

@@ -1,5 +1,7 @@
 //! Volcano starts a job only if its minimum of pods is within the `capability` of its queue.
 
+use std::collections::BTreeMap;
+
 use crate::cluster::{Kind, Lookup, VolcanoQueue};
 use crate::model::names::PODS;
 use crate::model::wording::{counted, quoted};
@@ -79,7 +81,7 @@ fn find<'a>(name: &str, path: Path, cx: &Context<'a>, notes: &mut Notes) -> Opti
 fn check(name: &str, queue: &VolcanoQueue, tasks: &[Task], of_job: Option<u32>, path: Path, notes: &mut Notes) {
     let of_tasks = tasks.iter().map(|task| task.minimum).fold(0, u32::saturating_add);
     let pods = of_job.unwrap_or(of_tasks);
-    let requests: Vec<_> = tasks.iter().map(|task| task.pod.requests()).collect();
+    let requests = Vec::from_iter(tasks.iter().map(|task| BTreeMap::from_iter(task.pod.requests())));
     // Volcano does not count pods against a capability.
     for (resource, cap) in queue.capability.iter().filter(|(resource, _)| *resource != PODS) {
         let amount = |at: usize| requests[at].get(resource).copied().unwrap_or_default();

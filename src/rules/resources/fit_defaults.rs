@@ -1,5 +1,7 @@
 //! Lowers default limits until the pod passes the rules that cap its size.
 
+use std::collections::BTreeMap;
+
 use super::helper_limits;
 use super::node_share::NodeShares;
 use crate::model::{Pod, Quantity, Slot};
@@ -37,9 +39,9 @@ pub fn fit(defaults: &mut [DefaultLimit], resource: Resource, pod: &Pod, cx: &Co
     if let Some(cap) = size_cap {
         trial.lower(defaults, |_| true, |pod| pod.size(name) <= cap);
     }
-    let requests = pod.requests();
+    let requests = BTreeMap::from_iter(pod.requests());
     if let Some(shares) = (factor.is_some() || must_fit_a_node).then(|| NodeShares::of(pod, &requests, cx)).flatten() {
-        let requested = |pod: &Pod| pod.requests().get(name).copied().unwrap_or_default();
+        let requested = |pod: &Pod| BTreeMap::from_iter(pod.requests()).get(name).copied().unwrap_or_default();
         let wanted = requested(trial.with(defaults.iter().copied()));
         let by_share = factor.and_then(|factor| shares.exceeded(name, factor, wanted));
         let by_node = shares.largest_node(name).filter(|_| must_fit_a_node);

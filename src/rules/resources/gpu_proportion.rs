@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -37,7 +39,7 @@ impl Rule for GpuProportion {
         if !cx.fleet.is_known() {
             return notes.unknown.push(Kind::Node.all());
         }
-        let requests = pod.requests();
+        let requests = BTreeMap::from_iter(pod.requests());
         let Some(shares) = NodeShares::of(pod, &requests, cx) else { return };
         let written = cx.pod_set.and_then(|set| set.unmutated.as_ref()).map(Pod::requests);
         let in_queue = written.as_ref().and_then(|_| shares.in_queue(pod));
@@ -47,7 +49,7 @@ impl Rule for GpuProportion {
         for resource in [CPU, MEMORY] {
             let Some(&asked) = requests.get(resource) else { continue };
             // A default is fitted to the flavor later, in the Pods.
-            let is_written = written.as_ref().is_some_and(|requests| requests.get(resource) == Some(&asked));
+            let is_written = written.as_ref().is_some_and(|requests| requests.contains(&(resource, asked)));
             let shares = in_queue.as_ref().filter(|_| is_written).unwrap_or(&shares);
             let Some(most) = shares.exceeded(resource, factor, asked) else { continue };
             let problem = format!(

@@ -79,7 +79,7 @@ fn finding(path: Path, pods: u64, problem: String, advice: impl Into<String>) ->
 
 impl<'a> Member<'a> {
     fn of(set: &'a PodSet<'a>, cx: &Context<'a>) -> Option<Self> {
-        Some(Self { set, placement: capacity::placement(set, cx)?, requests: set.pod.requests() })
+        Some(Self { set, placement: capacity::placement(set, cx)?, requests: set.pod.requests().into_iter().collect() })
     }
 
     /// The members that can only use nodes that this one can use.
