@@ -204,13 +204,18 @@ impl ControlPlane {
         Ok(())
     }
 
-    /// Copies etcd's data, for [`restore_etcd`](Self::restore_etcd).
-    pub fn back_up_etcd(&mut self) -> Result<()> {
+    /// Runs `work` while etcd stands still, so that every write and every fresh read waits.
+    pub fn with_etcd_stopped<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
         let etcd = self.etcd.as_ref().context("etcd is not running")?;
         etcd.signal("STOP");
-        let copied = self.copy_folder("etcd", "etcd-backup");
+        let result = work();
         etcd.signal("CONT");
-        copied
+        Ok(result)
+    }
+
+    /// Copies etcd's data, for [`restore_etcd`](Self::restore_etcd).
+    pub fn back_up_etcd(&mut self) -> Result<()> {
+        self.with_etcd_stopped(|| self.copy_folder("etcd", "etcd-backup"))?
     }
 
     /// Restarts etcd and the API server on the last backup. The cluster's revision goes backwards.

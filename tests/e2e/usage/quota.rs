@@ -1,6 +1,7 @@
 //! The count is exact: never over the limit, and never a refusal while there is room.
 
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use testbed::objects::{Build, GPU, name_of, pod};
@@ -112,6 +113,43 @@ fn faults_end_in_the_right_count() {
     wait_until("the Lease of a user who holds nothing is removed", || {
         leases().iter().all(|lease| lease["spec"]["holderIdentity"] != "user bo")
     });
+}
+
+#[test]
+fn a_slow_api_server_ends_in_the_right_count() {
+    let pair = pair();
+    let (admin, clients) = (pair.lab.plane.admin(), pair.clients("ada"));
+    let mut told_to_retry = 0;
+    // A write lands in time, after its review has given up, and after the replica has.
+    for (round, stall) in [500, 2800, 4000].map(Duration::from_millis).into_iter().enumerate() {
+        live(&admin).iter().for_each(|(pod, _)| end(&admin, pod, false));
+        let first = pod(&format!("first-{round}")).gpus(1);
+        wait_until("the Lease is in use", || clients[0].create(&first).is_success());
+        let replies = thread::scope(|threads| {
+            let create = |at: usize| {
+                let client = &clients[at % 2];
+                threads.spawn(move || client.create(&pod(&format!("p{round}-{at}")).gpus(1)))
+            };
+            let burst = || {
+                let creations = Vec::from_iter((0..10).map(create));
+                thread::sleep(stall);
+                creations
+            };
+            let creations = pair.lab.plane.with_etcd_stopped(burst).unwrap();
+            Vec::from_iter(creations.into_iter().map(|creation| creation.join().unwrap()))
+        });
+        told_to_retry += replies.iter().filter(|reply| reply.message().contains("Retry")).count();
+
+        let mut tries = 0;
+        wait_until("all the room can be used", || {
+            tries += 1;
+            clients[tries % 2].create(&pod(&format!("later-{round}-{tries}")).gpus(1));
+            held(&admin) >= LIMIT
+        });
+        clients.iter().for_each(|client| assert_over_limit(&client.create(&pod("more").gpus(1))));
+        assert_eq!(held(&admin), LIMIT, "after a stall of {stall:?}");
+    }
+    assert!(told_to_retry > 0, "no review met a stall");
 }
 
 #[test]
