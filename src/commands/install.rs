@@ -10,7 +10,6 @@ use crate::inspect::ExistenceCheck;
 use crate::model::items;
 use crate::model::names::{NAMESPACE_NAME_LABEL, is_object_name};
 use crate::policy::{Policy, Prometheus};
-use crate::sources::api::ApiError;
 use crate::sources::files::{MAX_MANIFEST_BYTES, name_of, read_bytes};
 use crate::sources::state::Api;
 use crate::yaml::{self, Dialect};
@@ -81,26 +80,21 @@ impl Install {
             }
             (None, Some(api)) => {
                 let namespace = registration.as_ref().and_then(namespace_of).unwrap_or(DEFAULT_NAMESPACE);
-                let name = format!("the ConfigMap {namespace}/{POLICY_CONFIG_MAP}");
-                let map = api.get_as(&format!("/api/v1/namespaces/{namespace}/configmaps/{POLICY_CONFIG_MAP}"));
-                let refusal = map.as_ref().err().and_then(ApiError::code);
-                is_policy_hidden = refusal == Some(403);
-                let map = match refusal {
-                    Some(403 | 404) => Value::Null,
-                    _ => map.with_context(|| format!("cannot read {name}"))?,
-                };
-                let text = map["data"][POLICY_KEY].as_str();
-                if text.is_none() {
-                    let reason = if is_policy_hidden {
-                        "You may not read the cluster's policy"
-                    } else {
-                        "The cluster has no policy"
-                    };
-                    notes.push(format!(
-                        "{reason} in {namespace}, so the built-in one is used. Name another with --policy."
-                    ));
+                match installed_policy(api, namespace)? {
+                    Installed::Policy(text, name) => Some((text, name)),
+                    lack => {
+                        is_policy_hidden = matches!(lack, Installed::Forbidden);
+                        let reason = if is_policy_hidden {
+                            "You may not read the cluster's policy"
+                        } else {
+                            "The cluster has no policy"
+                        };
+                        notes.push(format!(
+                            "{reason} in {namespace}, so the built-in one is used. Name another with --policy."
+                        ));
+                        None
+                    }
                 }
-                text.map(|text| (text.into(), name))
             }
             (None, None) => None,
         };
@@ -159,6 +153,25 @@ impl Install {
             self.notes.push("The policy's maxMode is set aside: this is what enforcing it would do.".to_owned());
         }
         Ok(self)
+    }
+}
+
+enum Installed {
+    /// Its text, and its name in messages.
+    Policy(Vec<u8>, String),
+    Absent,
+    Forbidden,
+}
+
+fn installed_policy(api: &Api, namespace: &str) -> anyhow::Result<Installed> {
+    let name = format!("the ConfigMap {namespace}/{POLICY_CONFIG_MAP}");
+    match api.get_as::<Value>(&format!("/api/v1/namespaces/{namespace}/configmaps/{POLICY_CONFIG_MAP}")) {
+        Ok(map) => {
+            Ok(map["data"][POLICY_KEY].as_str().map_or(Installed::Absent, |text| Installed::Policy(text.into(), name)))
+        }
+        Err(error) if error.code() == Some(404) => Ok(Installed::Absent),
+        Err(error) if error.code() == Some(403) => Ok(Installed::Forbidden),
+        Err(error) => Err(error).context(format!("cannot read {name}")),
     }
 }
 

@@ -70,20 +70,17 @@ impl<'a> Room<'a> {
 
     /// Those of `nodes` that have enough beside the daemons of any node, and those where it depends on their own.
     fn sort(&self, mut nodes: NodeSet, requests: &[(&str, Quantity)]) -> (NodeSet, NodeSet) {
-        requests
-            .iter()
-            .for_each(|(resource, amount)| nodes.intersect_with(&self.fleet.with_at_least(resource, *amount)));
-        let mut doubtful = NodeSet::new();
+        let mut enough = nodes.clone();
         for (resource, amount) in requests {
+            nodes.intersect_with(&self.fleet.with_at_least(resource, *amount));
             let taken = self.most_taken(resource);
             if taken.is_positive() {
-                let mut short = nodes.clone();
-                short.difference_with(&self.fleet.with_at_least(resource, *amount + taken));
-                doubtful.union_with(&short);
+                enough.intersect_with(&self.fleet.with_at_least(resource, *amount + taken));
             }
         }
-        nodes.difference_with(&doubtful);
-        (nodes, doubtful)
+        enough.intersect_with(&nodes);
+        nodes.difference_with(&enough);
+        (enough, nodes)
     }
 
     fn most_taken(&self, resource: &str) -> Quantity {

@@ -71,7 +71,7 @@ fn fits_only_arm64(pod: &Pod, cx: &Context) -> bool {
         || !pod.spec.node_selector.is_empty()
         || pod.required_terms().is_some()
         || pod.extended_resources().next().is_some();
-    if !has_a_requirement || arm64.is_disjoint(&cx.fleet.chosen_by(pod)) {
+    if !has_a_requirement || arm64.is_clear() || arm64.is_disjoint(&cx.fleet.chosen_by(pod)) {
         return false;
     }
     let possible = Needs::of_devices(pod, cx.scope()).nodes();

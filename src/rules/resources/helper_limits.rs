@@ -81,7 +81,7 @@ impl Rule for HelperLimits {
             KNOWN.include(container) || self.containers.include(container) || origins.of(container) == Origin::Webhook
         };
         // Requests above the pod's own would make the pod invalid.
-        for &resource in rule.required.iter().filter(|resource| !pod.spec.resources.mentions(resource.name())) {
+        for resource in rule.required().filter(|resource| !pod.spec.resources.mentions(resource.name())) {
             let needs_limit = |container: &Container| {
                 !container.resources.limit(resource.name()).is_some_and(Quantity::is_positive)
                     && is_helper(container)

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::container_origin::{Origin, Origins};
 use crate::cluster::Kind;
 use crate::model::names::{MEMORY, is_extended_resource};
-use crate::model::{Path, Pod, Quantity, Resources};
+use crate::model::{Container, Path, Pod, Quantity, Resources, Slot};
 use crate::rules::settings::{Amounts, Resource};
 use crate::rules::{Context, Descriptor, Form, Mode, Notes, Rule, SettingError};
 
@@ -18,7 +18,7 @@ pub static RULE: Descriptor =
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct ResourceLimits {
     /// The resources that every container needs a limit for.
-    pub required: Vec<Resource>,
+    required: Vec<Resource>,
     /// The most that a limit may be, as a multiple of its request.
     max_ratio: Amounts,
     /// Limits up to this size are free of maxRatio.
@@ -49,14 +49,7 @@ impl Rule for ResourceLimits {
                 let is_limited =
                     |resources: &Resources| resources.limit(resource.name()).is_some_and(Quantity::is_positive);
                 if !is_limited(&container.resources) && !is_limited(&pod.spec.resources) {
-                    let (title, name) = (container.title(), resource.name());
-                    let (fault, verb) = match container.resources.limit(name) {
-                        Some(_) => (format!("a {name} limit of 0, which is no limit"), "Set"),
-                        None => (format!("no {name} limit"), "Add"),
-                    };
-                    let fix = format!("{verb} {}.", self.limit_for(&container.resources, *resource, cx));
-                    let (problem, advice) = (format!("{title} has {fault}"), advice(fix, origins.of(container)));
-                    notes.report(slot.path(), problem, advice).identified_by(format!("{title} {name}"));
+                    self.report_missing(slot, container, *resource, origins.of(container), cx, notes);
                 }
             }
             self.check_amounts(&container.resources, &|| (slot.path(), container.title()), notes);
@@ -71,6 +64,10 @@ impl Rule for ResourceLimits {
 }
 
 impl ResourceLimits {
+    pub fn required(&self) -> impl Iterator<Item = Resource> {
+        self.required.iter().copied()
+    }
+
     /// The smallest request that `maxRatio` allows beside a `limit` over `ratioAbove`. A size is rounded up.
     pub fn least_request(&self, resource: Resource, limit: Quantity) -> Option<Quantity> {
         let least = limit.over(*self.max_ratio.get(&resource)?);
@@ -106,6 +103,33 @@ impl ResourceLimits {
         }
     }
 
+    fn report_missing(
+        &self,
+        slot: Slot,
+        container: &Container,
+        resource: Resource,
+        origin: Origin,
+        cx: &Context,
+        notes: &mut Notes,
+    ) {
+        let (title, name, fix) =
+            (container.title(), resource.name(), self.limit_for(&container.resources, resource, cx));
+        let (problem, advice) = match container.resources.limit(name) {
+            Some(_) => (format!("{title} has a {name} limit of 0, which is no limit"), format!("Set {fix}.")),
+            None => (format!("{title} has no {name} limit"), format!("Add {fix}.")),
+        };
+        let advice = match origin {
+            Origin::User => advice,
+            Origin::Webhook => "A webhook added this container. Set the limit in its settings.".to_owned(),
+            Origin::Operator => {
+                format!(
+                    "{advice} If an operator added this container, set the limit there, or ask an admin to list it under helper-limits."
+                )
+            }
+        };
+        notes.report(slot.path(), problem, advice).identified_by(format!("{title} {name}"));
+    }
+
     fn check_amounts(&self, resources: &Resources, owner: &dyn Fn() -> (Path, String), notes: &mut Notes) {
         if let Some((side, amount)) = memory_without_unit(resources) {
             let (path, title) = owner();
@@ -133,16 +157,6 @@ impl ResourceLimits {
             let finding = notes.report(path.key("resources").key("limits").key(name), problem, advice);
             finding.identified_by(format!("{title} {name} ratio")).measuring(limit.over(request));
         }
-    }
-}
-
-fn advice(fix: String, origin: Origin) -> String {
-    match origin {
-        Origin::User => fix,
-        Origin::Webhook => "A webhook added this container. Set the limit in its settings.".to_owned(),
-        Origin::Operator => format!(
-            "{fix} If an operator added this container, set the limit there, or ask an admin to list it under helper-limits."
-        ),
     }
 }
 

@@ -1,7 +1,6 @@
 //! A review of `scale` holds only a count, and site rules need the workload. This reads it and makes a review of that.
 
 use std::collections::BTreeMap;
-
 use std::sync::Arc;
 
 use serde::Deserialize;
